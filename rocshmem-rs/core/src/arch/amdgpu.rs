@@ -1,0 +1,131 @@
+//! AMD GPUs. Rust's atomics and fences have system scope here, so the portable accesses serve.
+
+use core::arch::amdgpu;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, compiler_fence, fence};
+
+use super::Arch;
+use crate::fault::Fault;
+use crate::kernel::Launch;
+use crate::status::{Patience, Status, Waiting};
+use crate::tile::Chunk;
+
+/// One lane of an AMD GPU.
+#[derive(Clone, Copy)]
+pub struct Amdgpu {
+    status: Status,
+    votes: usize,
+    threads: u32,
+    workgroups: u32,
+}
+
+impl Amdgpu {
+    /// # Safety
+    /// `launch` must be what this grid was started with.
+    #[inline(always)]
+    pub unsafe fn new<K>(launch: &Launch<K>) -> Self {
+        Self { status: launch.status, votes: launch.votes, threads: launch.threads, workgroups: launch.workgroups }
+    }
+
+    /// The or of every thread's `value`. Rust cannot address LDS, so it goes through device memory.
+    #[inline(always)]
+    fn workgroup_or(self, value: u64) -> u64 {
+        // SAFETY: the launch provides one word for each workgroup.
+        let word = unsafe { AtomicU64::from_ptr((self.votes as *mut u64).add(self.workgroup() as usize)) };
+        if self.thread() == 0 {
+            word.store(0, Relaxed);
+        }
+        self.workgroup_sync();
+        if value != 0 {
+            word.fetch_or(value, Relaxed);
+        }
+        self.workgroup_sync();
+        let all = word.load(Relaxed);
+        self.workgroup_sync();
+        all
+    }
+}
+
+// SAFETY: the portable accesses have system scope, and the workgroup barrier is fenced on both sides.
+unsafe impl Arch for Amdgpu {
+    type Tile = Chunk;
+
+    #[inline(always)]
+    fn thread(self) -> u32 {
+        amdgpu::workitem_id_x()
+    }
+    #[inline(always)]
+    fn threads(self) -> u32 {
+        self.threads
+    }
+    #[inline(always)]
+    fn workgroup(self) -> u32 {
+        amdgpu::workgroup_id_x()
+    }
+    #[inline(always)]
+    fn workgroups(self) -> u32 {
+        self.workgroups
+    }
+    #[inline(always)]
+    fn wave_size(self) -> u32 {
+        amdgpu::wavefrontsize()
+    }
+
+    #[inline(always)]
+    fn wave_sync(self) {
+        // A wave's lanes run in lockstep and its accesses issue in order, so only the compiler needs holding back.
+        compiler_fence(SeqCst);
+        amdgpu::wave_barrier();
+        compiler_fence(SeqCst);
+    }
+    #[inline(always)]
+    fn wave_ballot(self, vote: bool) -> u64 {
+        amdgpu::ballot(vote)
+    }
+    #[inline(always)]
+    fn wave_shuffle(self, value: u64, lane: u32) -> u64 {
+        // SAFETY: moves registers between lanes. The instruction takes the lane as a byte address.
+        let [low, high] =
+            [value as u32, (value >> 32) as u32].map(|half| unsafe { amdgpu::ds_bpermute(lane * 4, half) });
+        u64::from(high) << 32 | u64::from(low)
+    }
+    #[inline(always)]
+    fn workgroup_sync(self) {
+        // `s_barrier` orders no memory.
+        fence(Release);
+        amdgpu::s_barrier();
+        fence(Acquire);
+    }
+    #[inline(always)]
+    fn workgroup_any(self, vote: bool) -> bool {
+        self.workgroup_or(vote.into()) != 0
+    }
+    #[inline(always)]
+    fn workgroup_share(self, value: u64) -> u64 {
+        self.workgroup_or(if self.thread() == 0 { value } else { 0 })
+    }
+
+    #[inline(always)]
+    fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
+        amdgpu::s_sleep::<1>();
+        self.status.pause(self, patience, waiting)
+    }
+    #[inline(always)]
+    fn faulted(self, fault: Fault) {
+        // A lane cannot return while others of its wave spin, and they may be waiting for it.
+        // SAFETY: the status is the launch's.
+        unsafe { self.status.raise(self, fault) }
+    }
+    #[inline(always)]
+    fn clock(self) -> u64 {
+        // The counter runs at 100 MHz on gfx94x and at 25 MHz on older parts; taking the faster rate
+        // makes a timeout late there, never early.
+        amdgpu::s_memrealtime() * 10
+    }
+
+    #[inline(always)]
+    fn peer_offset(self, entry: isize) -> isize {
+        // SAFETY: HIP picks each mapping's address, so an entry is the address of a row in a table of distances.
+        unsafe { (entry as *const isize).read() }
+    }
+}

@@ -1,0 +1,166 @@
+//! What can go wrong in an operation, as plain data that a kernel can hand to the host.
+
+use core::fmt;
+
+/// The public call in which a fault arose.
+#[allow(non_camel_case_types, missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+#[non_exhaustive]
+#[rustfmt::skip]
+pub enum Call {
+    init, finalize, global_exit, alloc, free, gather, split, load_module, launch,
+    slice, cast, ptr, load, store,
+    p, g, put, get, put_strided, get_strided,
+    fetch, set, swap, compare_swap, add, and, or, xor, min, max,
+    put_signal, signal, signal_fetch, send, recv,
+    wait_until, wait_until_all, wait_until_any, wait_until_some, test, test_all, test_any, test_some,
+    fence, quiet, set_lock, try_lock, clear_lock,
+    barrier, barrier_all, broadcast, collect, fcollect, alltoall, alltoalls, alltoallv,
+    reduce, reduce_scatter, scan,
+}
+
+/// Why a call failed.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The team has no such PE.
+    BadPe { pe: usize, n_pes: usize },
+    /// The call reaches past the end of a buffer. Both figures count elements.
+    OutOfBounds { needed: usize, len: usize },
+    /// A range ends before it starts.
+    Backwards { start: usize, end: usize },
+    /// A buffer or team belongs to another world.
+    Foreign,
+    /// Source and destination share some, but not all, of their bytes.
+    Overlap,
+    /// The strides make destination blocks overlap.
+    BadStride,
+    /// An address does not suit the element type.
+    Misaligned { offset: usize, align: usize },
+    /// A length does not divide into equal parts.
+    Indivisible { len: usize, parts: usize },
+    /// A message's tag is zero.
+    ZeroTag,
+    /// In `alltoallv`, sender and receiver disagree on a length in bytes.
+    CountsDiffer { sent: usize, expected: usize },
+    /// Two threads or groups of one PE are in collectives of the same team.
+    Concurrent,
+    /// `clear_lock` found the lock free.
+    NotLocked,
+    /// A wait ran past the timeout.
+    TimedOut { wanted: u64, found: u64 },
+    /// The simulator found every PE waiting.
+    Deadlock { wanted: u64, found: u64 },
+    /// The simulator found that these two threads of a group did not make the same group call.
+    Divergent { thread: usize, other: usize },
+    /// A PE died, or left without `finalize`.
+    Gone { pe: usize },
+    /// The PE panicked.
+    Panicked,
+    /// The GPU driver reported this error code.
+    Device { code: u64 },
+    /// The PE could not get a thread, a stack or a descriptor.
+    Resources,
+    /// The PE called `global_exit`.
+    Exit { status: u64 },
+    /// A kernel gave up, with a code of its own.
+    User { code: u64 },
+    /// The job failed elsewhere. The host reports that first failure in place of this one.
+    JobFailed,
+}
+
+/// A failed call. A kernel that returns one fails its launch and the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Fault {
+    /// The call that failed.
+    pub call: Call,
+    /// Why it failed.
+    pub cause: Cause,
+}
+
+impl Fault {
+    /// A kernel's own reason to give up.
+    #[inline(always)]
+    pub const fn user(code: u64) -> Self {
+        Call::launch.fault(Cause::User { code })
+    }
+}
+
+impl Call {
+    /// This call, failed for `cause`.
+    #[inline(always)]
+    pub const fn fault(self, cause: Cause) -> Fault {
+        core::hint::cold_path();
+        Fault { call: self, cause }
+    }
+
+    #[inline(always)]
+    pub(crate) fn require(self, holds: bool, cause: Cause) -> Result<(), Fault> {
+        if holds { Ok(()) } else { Err(self.fault(cause)) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn fits(self, needed: usize, len: usize) -> Result<(), Fault> {
+        self.require(needed <= len, Cause::OutOfBounds { needed, len })
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::BadPe { pe, n_pes } => {
+                write!(f, "there is no PE {pe}; the team has PEs 0 to {}", n_pes - 1)
+            }
+            Self::OutOfBounds { needed, len } => {
+                write!(f, "out of bounds: the call needs {needed} elements and the buffer has {len}")
+            }
+            Self::Backwards { start, end } => write!(f, "the range {start}..{end} ends before it starts"),
+            Self::Foreign => f.write_str("the buffer or team belongs to another world"),
+            Self::Overlap => f.write_str("source and destination overlap; use separate buffers"),
+            Self::BadStride => f.write_str("destination blocks overlap; each stride must be at least what it repeats"),
+            Self::Misaligned { offset, align } => {
+                write!(f, "misaligned: the address is {offset} bytes past a multiple of {align}")
+            }
+            Self::Indivisible { len, parts } => write!(f, "a length of {len} is not a multiple of {parts}"),
+            Self::ZeroTag => f.write_str("tag 0 marks an empty mailbox; count tags from 1"),
+            Self::CountsDiffer { sent, expected } => {
+                write!(f, "a peer sends {sent} bytes where this PE expects {expected}")
+            }
+            Self::Concurrent => f.write_str(
+                "another thread of this PE is in a collective of the same team; \
+                 call it from one thread or one group, or give each its own team",
+            ),
+            Self::NotLocked => f.write_str("the lock is not held"),
+            Self::TimedOut { wanted, found } => {
+                write!(f, "timed out (the wait compares with {wanted} and found {found})")
+            }
+            Self::Deadlock { wanted, found } => {
+                write!(f, "deadlock: every PE is waiting (this wait compares with {wanted} and found {found})")
+            }
+            Self::Divergent { thread, other } => write!(
+                f,
+                "divergent group call: threads {thread} and {other} of a workgroup did not make the same call; \
+                 every lane of a group must, with the same arguments"
+            ),
+            Self::Gone { pe } => write!(f, "PE {pe} died or left without calling finalize"),
+            Self::Panicked => f.write_str("the PE panicked"),
+            Self::Device { code } => write!(f, "the GPU driver reported error {code}"),
+            Self::Resources => f.write_str("the system refused a thread, a stack or a descriptor"),
+            Self::Exit { status } => write!(f, "the job was ended with status {}", status as i32),
+            Self::User { code } => write!(f, "the kernel gave up with code {code}"),
+            Self::JobFailed => f.write_str("the job has failed"),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.call, self.cause)
+    }
+}
+
+impl core::error::Error for Fault {}

@@ -1,0 +1,98 @@
+//! Operations with their types erased and their arguments checked.
+
+use core::hash::Hash;
+
+use crate::arch::Arch;
+use crate::atomic::Access;
+use crate::barrier::Barrier;
+use crate::collective::{Alltoalls, Fold, Gather, Varied};
+use crate::fault::Fault;
+use crate::lanes::{Lanes, Scope};
+use crate::lock::Locking;
+use crate::operator::Reduction;
+use crate::order::Fence;
+use crate::packet::Message;
+use crate::rma::Transfer;
+use crate::signal::Notify;
+use crate::strided::StridedTransfer;
+use crate::sym::Local;
+use crate::wait::Wait;
+use crate::wait_set::Survey;
+
+/// One operation, ready to run.
+pub trait Job: Copy + Hash + Into<Command> {
+    /// Does this lane's part. The result's meaning depends on the job.
+    ///
+    /// # Safety
+    /// Every range in the job must be valid, and every lane of the group must run the same job.
+    unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault>;
+}
+
+macro_rules! commands {
+    ($($name:ident($job:ty),)+) => {
+        /// Any job, as data that the host can pass to the library's kernel.
+        #[derive(Clone, Copy, Hash)]
+        #[repr(C, u32)]
+        #[allow(missing_docs)]
+        pub enum Command {
+            $($name($job),)+
+            Fold(Fold<Reduction>),
+        }
+
+        $(impl From<$job> for Command {
+            #[inline(always)]
+            fn from(job: $job) -> Self {
+                Self::$name(job)
+            }
+        })+
+
+        impl Job for Command {
+            #[inline(always)]
+            unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    match self {
+                        $(Self::$name(job) => job.run(lanes),)+
+                        Self::Fold(job) => job.run(lanes),
+                    }
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Transfer(Transfer),
+    Strided(StridedTransfer),
+    Access(Access),
+    Notify(Notify),
+    Message(Message),
+    Wait(Wait),
+    Survey(Survey),
+    Fence(Fence),
+    Locking(Locking),
+    Barrier(Barrier),
+    Gather(Gather),
+    Alltoalls(Alltoalls),
+    Varied(Varied),
+}
+
+impl Command {
+    /// Visits each range that may be private, with whether the job writes it.
+    #[inline(always)]
+    pub fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
+        match self {
+            Self::Transfer(Transfer { dst, src }) | Self::Strided(StridedTransfer { dst, src, .. }) => {
+                visit(src, false);
+                visit(dst, true);
+            }
+            Self::Message(job) => visit(&mut job.data, job.receive),
+            Self::Survey(job) => {
+                visit(&mut job.mask, false);
+                visit(&mut job.values, false);
+                visit(&mut job.indices, true);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Scopes: the threads that do one operation together.
+
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering;
+
+use crate::arch::{Arch, Width};
+use crate::copy::Crew;
+use crate::fault::{Call, Cause, Fault};
+use crate::status::{Patience, Waiting};
+
+/// A scope, as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Level {
+    Thread,
+    Wave,
+    Workgroup,
+}
+
+/// Who makes a call together: [`Thread`], [`Wave`] or [`Workgroup`].
+pub trait Scope: Copy {
+    #[doc(hidden)]
+    const LEVEL: Level;
+}
+
+/// One thread calls on its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Thread;
+/// Every lane of a wave (a warp) makes the same call with the same arguments.
+#[derive(Clone, Copy, Debug)]
+pub struct Wave;
+/// Every thread of a workgroup (a block) makes the same call with the same arguments.
+#[derive(Clone, Copy, Debug)]
+pub struct Workgroup;
+
+impl Scope for Thread {
+    const LEVEL: Level = Level::Thread;
+}
+impl Scope for Wave {
+    const LEVEL: Level = Level::Wave;
+}
+impl Scope for Workgroup {
+    const LEVEL: Level = Level::Workgroup;
+}
+
+/// Lanes in the calling thread's wave. The last wave of a workgroup may be partial.
+#[inline(always)]
+pub(crate) fn wave_lanes(arch: impl Arch) -> u32 {
+    let first = arch.thread() - arch.thread() % arch.wave_size();
+    arch.wave_size().min(arch.threads() - first)
+}
+
+/// One lane's view of the group that is making `call`.
+#[derive(Clone, Copy)]
+pub struct Lanes<A, S> {
+    pub(crate) arch: A,
+    pub(crate) call: Call,
+    scope: PhantomData<S>,
+}
+
+impl<A: Arch, S: Scope> Lanes<A, S> {
+    /// The lanes of scope `S` around the calling thread.
+    #[inline(always)]
+    pub fn new(arch: A, call: Call) -> Self {
+        Self { arch, call, scope: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn crew(self) -> Crew {
+        let arch = self.arch;
+        match S::LEVEL {
+            Level::Thread => Crew { lane: 0, lanes: 1 },
+            Level::Wave => Crew { lane: arch.thread() % arch.wave_size(), lanes: wave_lanes(arch) },
+            Level::Workgroup => Crew { lane: arch.thread(), lanes: arch.threads() },
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn leads(self) -> bool {
+        self.crew().lane == 0
+    }
+
+    /// The group's barrier. It orders memory among the lanes.
+    #[inline(always)]
+    pub(crate) fn sync(self) {
+        match S::LEVEL {
+            Level::Thread => {}
+            Level::Wave => self.arch.wave_sync(),
+            Level::Workgroup => self.arch.workgroup_sync(),
+        }
+    }
+
+    /// A barrier that tells whether any lane passes true.
+    #[inline(always)]
+    pub(crate) fn any(self, vote: bool) -> bool {
+        match S::LEVEL {
+            Level::Thread => vote,
+            Level::Wave => {
+                // A vote alone orders no memory.
+                self.sync();
+                self.arch.wave_ballot(vote) != 0
+            }
+            Level::Workgroup => self.arch.workgroup_any(vote),
+        }
+    }
+
+    /// A barrier that returns the value that lane 0 passes.
+    #[inline(always)]
+    pub(crate) fn share(self, value: u64) -> u64 {
+        match S::LEVEL {
+            Level::Thread => value,
+            Level::Wave => {
+                self.sync();
+                self.arch.wave_shuffle(value, 0)
+            }
+            Level::Workgroup => self.arch.workgroup_share(value),
+        }
+    }
+
+    /// A barrier after which every lane fails if one has, so that none goes on with partial data.
+    #[inline(always)]
+    pub(crate) fn all_ok<T>(self, outcome: Result<T, Fault>) -> Result<T, Fault> {
+        let failed = self.any(outcome.is_err());
+        let value = outcome?;
+        self.call.require(!failed, Cause::JobFailed)?;
+        Ok(value)
+    }
+
+    /// Lane 0 does `work`, and every lane gets its outcome.
+    #[inline(always)]
+    pub(crate) fn once(self, work: impl FnOnce() -> Result<u64, Fault>) -> Result<u64, Fault> {
+        let value = self.all_ok(if self.leads() { work() } else { Ok(0) })?;
+        Ok(self.share(value))
+    }
+
+    /// Repeats `probe` until it succeeds. A miss gives the value wanted and the value found.
+    #[inline(always)]
+    pub(crate) fn poll<T>(self, mut probe: impl FnMut() -> Result<T, (u64, u64)>) -> Result<T, Fault> {
+        let mut patience = Patience::default();
+        loop {
+            match probe() {
+                Ok(value) => return Ok(value),
+                Err((wanted, found)) => self.arch.pause(&mut patience, Waiting { call: self.call, wanted, found })?,
+            }
+        }
+    }
+
+    /// Waits until the word at `addr` is `ready`, and acquires what its writer released.
+    #[inline(always)]
+    pub(crate) unsafe fn await_word(
+        self,
+        addr: usize,
+        width: Width,
+        wanted: u64,
+        ready: impl Fn(u64) -> bool,
+    ) -> Result<u64, Fault> {
+        self.poll(|| {
+            // SAFETY: the caller vouches for the word.
+            let found = unsafe { self.arch.load(addr, width, Ordering::Acquire) };
+            if ready(found) { Ok(found) } else { Err((wanted, found)) }
+        })
+    }
+}

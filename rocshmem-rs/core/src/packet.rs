@@ -1,0 +1,194 @@
+//! Small messages with no fence: each store carries four bytes of data and a tag.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::arch::{Arch, Width};
+use crate::context::{Context, Engine};
+use crate::element::Element;
+use crate::fault::{Call, Cause, Fault};
+use crate::job::Job;
+use crate::lanes::{Lanes, Scope};
+use crate::sym::{Dest, Local, Source, Sym};
+use crate::tile::Tile;
+
+/// One slot of a mailbox. Allocate mailboxes zeroed.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Packet(u64);
+
+impl Packet {
+    /// The packets that a message of `count` elements needs. An empty message needs one.
+    #[inline(always)]
+    pub const fn needed<T>(count: usize) -> usize {
+        if count == 0 { 1 } else { count.saturating_mul(size_of::<T>()).div_ceil(4) }
+    }
+}
+
+/// A row of packets, and the tag that marks this message in it.
+#[derive(Clone, Copy, Hash)]
+#[repr(C)]
+pub(crate) struct Mailbox {
+    pub addr: usize,
+    pub tag: u32,
+}
+
+impl Mailbox {
+    /// Tiles in a message of `bytes`.
+    #[inline(always)]
+    pub fn tiles<V: Tile>(bytes: usize) -> usize {
+        bytes.div_ceil(size_of::<V>()).max(1)
+    }
+
+    /// Sends the tile at `offset` of `message`.
+    #[inline(always)]
+    pub unsafe fn send<A: Arch>(self, arch: A, message: Local, offset: usize) {
+        let from = message.tile::<A::Tile>(offset);
+        // SAFETY: the caller vouches for the message and for a mailbox that holds it.
+        unsafe {
+            let tile = [if from.bytes == 0 { A::Tile::zeroed() } else { A::Tile::load_part(arch, from) }];
+            for (index, &word) in bytemuck::cast_slice::<_, u32>(&tile).iter().enumerate() {
+                if index == 0 || index * 4 < from.bytes {
+                    arch.store(
+                        self.addr + offset * 2 + index * 8,
+                        Width::B8,
+                        u64::from(self.tag) << 32 | u64::from(word),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Waits for the tile at `offset` of a message of `bytes`.
+    #[inline(always)]
+    pub unsafe fn receive<A: Arch, S: Scope>(
+        self,
+        lanes: Lanes<A, S>,
+        bytes: usize,
+        offset: usize,
+    ) -> Result<A::Tile, Fault> {
+        lanes.poll(
+            #[inline(always)]
+            || {
+                let mut tile = [A::Tile::zeroed()];
+                let mut found = self.tag;
+                for (index, word) in bytemuck::cast_slice_mut::<_, u32>(&mut tile).iter_mut().enumerate() {
+                    if index == 0 || offset + index * 4 < bytes {
+                        // Relaxed is enough: the tag vouches for the data of its own store, and for nothing else.
+                        // SAFETY: the caller vouches for the mailbox.
+                        let packet = unsafe { lanes.arch.load(self.addr + offset * 2 + index * 8, Width::B8, Relaxed) };
+                        *word = packet as u32;
+                        if (packet >> 32) as u32 != self.tag {
+                            found = (packet >> 32) as u32;
+                        }
+                    }
+                }
+                if found == self.tag { Ok(tile[0]) } else { Err((self.tag.into(), found.into())) }
+            },
+        )
+    }
+
+    /// Waits for the tile at `offset` and stores it in `message`.
+    #[inline(always)]
+    pub unsafe fn deliver<A: Arch, S: Scope>(
+        self,
+        lanes: Lanes<A, S>,
+        message: Local,
+        offset: usize,
+    ) -> Result<(), Fault> {
+        // SAFETY: the caller vouches for the message and the mailbox.
+        unsafe { self.receive(lanes, message.bytes, offset)?.store_part(lanes.arch, message.tile::<A::Tile>(offset)) };
+        Ok(())
+    }
+}
+
+/// One whole message, sent or received.
+#[derive(Clone, Copy, Hash)]
+#[repr(C)]
+pub struct Message {
+    pub data: Local,
+    pub receive: bool,
+    mailbox: Mailbox,
+}
+
+impl Job for Message {
+    #[inline(always)]
+    unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
+        lanes.sync();
+        let outcome = lanes.crew().indices(Mailbox::tiles::<A::Tile>(self.data.bytes)).try_for_each(|index| {
+            let offset = index * size_of::<A::Tile>();
+            // SAFETY: the caller's promise.
+            unsafe {
+                if self.receive {
+                    return self.mailbox.deliver(lanes, self.data, offset);
+                }
+                self.mailbox.send(lanes.arch, self.data, offset);
+            }
+            Ok(())
+        });
+        lanes.all_ok(outcome).map(|()| 0)
+    }
+}
+
+/// # Small messages
+///
+/// These calls are one-sided. A message arrives after one trip to memory, where a put with a
+/// signal needs two, and it takes twice its size. It orders no other access.
+///
+/// Sender and receiver agree on the length and on a tag that is not 0 and that no earlier message
+/// has left in the mailbox: count 1, 2, 3. The receiver must have read one message before the next
+/// is sent to the same mailbox.
+///
+/// ```
+/// use rocshmem::Packet;
+///
+/// rocshmem::run_threads(2, |world| {
+///     let mailbox = world.alloc_zeroed::<Packet>(Packet::needed::<f64>(2))?;
+///     world.send(&mailbox, &[2.5, -1.0], 1, world.next_pe())?;
+///     let mut got = [0.0; 2];
+///     world.recv(&mut got, &mailbox, 1)?;
+///     assert_eq!(got, [2.5, -1.0]);
+///     Ok(())
+/// })?;
+/// # Ok::<(), rocshmem::Error>(())
+/// ```
+impl<E: Engine> Context<E> {
+    /// Sends `src` to `mailbox` on PE `pe`.
+    #[inline(always)]
+    pub fn send<'a, T: Element>(
+        &self,
+        mailbox: impl Into<Sym<'a, Packet>>,
+        src: impl Source<T, E>,
+        tag: u32,
+        pe: usize,
+    ) -> Result<(), E::Error> {
+        self.message(Call::send, mailbox.into(), src.source(), tag, pe)
+    }
+
+    /// Waits for the message with `tag` in this PE's `mailbox`, and fills `dst` with it.
+    #[inline(always)]
+    pub fn recv<'a, T: Element>(
+        &self,
+        dst: impl Dest<T, E>,
+        mailbox: impl Into<Sym<'a, Packet>>,
+        tag: u32,
+    ) -> Result<(), E::Error> {
+        self.message(Call::recv, mailbox.into(), dst.dest(), tag, self.my_pe())
+    }
+
+    #[inline(always)]
+    fn message(&self, call: Call, mailbox: Sym<'_, Packet>, data: Local, tag: u32, pe: usize) -> Result<(), E::Error> {
+        self.perform(call, |check| {
+            call.require(tag != 0, Cause::ZeroTag)?;
+            let slots = check.remote(mailbox, Packet::needed::<u8>(data.bytes), pe)?;
+            call.require(data.private || !data.overlaps(slots), Cause::Overlap)?;
+            Ok(Message {
+                data: check.local(data)?,
+                receive: call == Call::recv,
+                mailbox: Mailbox { addr: slots.addr, tag },
+            })
+        })
+        .map(drop)
+    }
+}

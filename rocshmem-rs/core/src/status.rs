@@ -1,0 +1,133 @@
+//! The job's failure board: host memory that every PE and every kernel can read.
+
+use core::mem::offset_of;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::arch::{Arch, Rmw, Width};
+use crate::fault::{Call, Cause, Fault};
+
+/// The head of the board. The records follow it.
+///
+/// It is written with plain stores only, because a GPU's atomics on host memory are not atomic
+/// with the host's over PCIe.
+#[derive(Debug)]
+#[repr(C, align(64))]
+pub struct Board {
+    /// One more than the index of the record that failed the job, or 0.
+    pub failed: AtomicU32,
+    /// One more than the number of a PE that has gone, or 0. Only a wait fails because of it.
+    pub gone: AtomicU32,
+}
+
+/// One writer's account of the failure.
+pub type Record = Fault;
+
+/// One writer's way to the board. A PE has two: one for its host threads, one for its kernels.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Status {
+    /// The address of the [`Board`].
+    pub board: usize,
+    /// The address of a word, in the writer's own kind of memory, that elects one of its threads.
+    pub claim: usize,
+    /// Nanoseconds after which a wait fails.
+    pub timeout: u64,
+    /// The index of the writer's record.
+    pub record: u32,
+}
+
+/// What a wait is for.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Waiting {
+    pub call: Call,
+    pub wanted: u64,
+    pub found: u64,
+}
+
+/// How long one wait has gone on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Patience {
+    /// Polls that have failed.
+    pub polls: u32,
+    /// The clock at the first look at the board, or 0 before it.
+    pub since: u64,
+    /// A PE had gone at the last look.
+    doomed: bool,
+}
+
+impl Status {
+    /// The address of record `index`.
+    #[inline(always)]
+    pub fn record_address(self, index: u32) -> usize {
+        self.board + size_of::<Board>() + index as usize * size_of::<Record>()
+    }
+
+    /// Fails the job, unless it has already failed.
+    ///
+    /// # Safety
+    /// The addresses must be valid on `arch`.
+    #[inline(always)]
+    pub unsafe fn raise(self, arch: impl Arch, fault: Fault) {
+        let failed = self.board + offset_of!(Board, failed);
+        // SAFETY: the caller vouches for the addresses, and the claim makes this the record's only writer.
+        unsafe {
+            if matches!(fault.cause, Cause::JobFailed)
+                || arch.rmw(self.claim, Width::B4, Rmw::Swap, 1, 0) != 0
+                || arch.load(failed, Width::B4, Relaxed) != 0
+            {
+                return;
+            }
+            (self.record_address(self.record) as *mut Record).write_volatile(fault);
+            // Release: pairs with the host's acquire of `failed`, which then reads the record.
+            arch.fence(Release);
+            arch.store(failed, Width::B4, u64::from(self.record) + 1);
+        }
+    }
+
+    /// Decides whether a wait that is still unmet at time `now` may go on.
+    ///
+    /// # Safety
+    /// The addresses must be valid on `arch`.
+    #[inline(always)]
+    pub unsafe fn review(
+        self,
+        arch: impl Arch,
+        now: u64,
+        patience: &mut Patience,
+        Waiting { call, wanted, found }: Waiting,
+    ) -> Result<(), Fault> {
+        // SAFETY: the caller vouches for the board.
+        let (failed, gone) = unsafe {
+            (
+                arch.load(self.board + offset_of!(Board, failed), Width::B4, Relaxed),
+                // Acquire: whatever the PE wrote before it went is visible to the next poll.
+                arch.load(self.board + offset_of!(Board, gone), Width::B4, Acquire),
+            )
+        };
+        call.require(failed == 0, Cause::JobFailed)?;
+        if gone != 0 {
+            // The PE may have met this wait just before it went, so the wait polls once more.
+            call.require(!patience.doomed, Cause::Gone { pe: gone as usize - 1 })?;
+            patience.doomed = true;
+        }
+        if patience.since == 0 {
+            patience.since = now;
+        }
+        call.require(now.saturating_sub(patience.since) <= self.timeout, Cause::TimedOut { wanted, found })
+    }
+
+    /// A GPU thread's pause. The board lies across the bus, so it is read about once a millisecond.
+    #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
+    #[inline(always)]
+    pub(crate) fn pause(self, arch: impl Arch, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
+        patience.polls = patience.polls.wrapping_add(1);
+        if !patience.polls.is_multiple_of(4096) {
+            return Ok(());
+        }
+        core::hint::cold_path();
+        // SAFETY: a GPU arch is made only from the status that its launch was given.
+        unsafe { self.review(arch, arch.clock(), patience, waiting) }
+    }
+}

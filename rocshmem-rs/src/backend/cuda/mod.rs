@@ -1,0 +1,169 @@
+//! The `cuda` back end.
+
+mod device;
+mod execute;
+mod heaps;
+mod program;
+mod queue;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+pub(crate) use device::Device;
+use device::{Result, driver};
+use heaps::Heaps;
+use program::Program;
+use queue::Queues;
+use rocshmem_core::backend::{Launch, Members, Status};
+use rocshmem_core::{Call, Kernel};
+
+use super::Memory;
+use crate::config::Backend;
+use crate::control::Control;
+use crate::council::Council;
+use crate::heap::{FIRST_OFFSET, Layout};
+use crate::module::Grid;
+use crate::pe::Pe;
+use crate::team::SCRATCH_BYTES;
+use crate::world::Info;
+
+/// The failure board, pinned so that kernels can read and write it.
+struct PinnedBoard {
+    device: Arc<Device>,
+    host: usize,
+}
+
+impl PinnedBoard {
+    /// Returns it with its address on the GPU.
+    fn new(device: &Arc<Device>, control: &Control) -> Result<(Self, usize)> {
+        let _current = device.enter()?;
+        let (host, mut on_device) = (control.status().board, 0);
+        // SAFETY: the board is mapped, and the PE keeps it so for longer than its GPU.
+        unsafe {
+            driver!(cuMemHostRegister_v2(
+                host as *mut _,
+                Control::board_bytes(control.n_pes),
+                sys::CU_MEMHOSTREGISTER_DEVICEMAP
+            ))?;
+            let pinned = Self { device: device.clone(), host };
+            driver!(cuMemHostGetDevicePointer_v2(&mut on_device, host as *mut _, 0))?;
+            Ok((pinned, on_device as usize))
+        }
+    }
+}
+
+impl Drop for PinnedBoard {
+    fn drop(&mut self) {
+        let _current = self.device.enter();
+        // SAFETY: the board is registered, and no kernel of this PE is running.
+        let _ = unsafe { sys::cuMemHostUnregister(self.host as *mut _) };
+    }
+}
+
+/// One PE's GPU.
+pub(crate) struct Cuda {
+    device: Arc<Device>,
+    heaps: Heaps,
+    queues: Queues,
+    library: Program,
+    _board: PinnedBoard,
+    status: Status,
+    pes_on_device: usize,
+}
+
+impl Cuda {
+    /// Collective.
+    pub(super) fn open(council: &Council, device: Device) -> crate::Result<(Memory, Info)> {
+        let (call, pe, device) = (Call::init, council.pe(), Arc::new(device));
+        let facts = device.uuid().and_then(|uuid| Ok((uuid, device.memory_bytes()?, device.name()?)));
+        let (uuid, memory, name) = council.all_ok(call, facts)?;
+        let all = council.gather(call, [uuid, [memory as u64, std::process::id().into()]])?;
+        let on = |uuid| all.iter().filter(move |theirs| theirs[0] == uuid);
+        let share = all.iter().map(|&[uuid, [memory, _]]| memory as usize / on(uuid).count()).min().unwrap_or(0);
+        let info = Info {
+            backend: Backend::Cuda,
+            device: name,
+            heap_limit: pe.settings.heap_size.unwrap_or(share),
+            pes_on_device: on(uuid).count(),
+            processes_on_device: on(uuid).map(|theirs| theirs[1][1]).collect::<BTreeSet<_>>().len(),
+        };
+
+        let reachable = all.iter().enumerate().try_for_each(|(pe, theirs)| device.check_peer(pe, theirs[0]));
+        let cuda = council.all_ok(call, reachable.and_then(|()| Self::new(pe, device, &info)))?;
+        cuda.grow(council, call, FIRST_OFFSET)?;
+        // SAFETY: the range has just been mapped, and no peer uses it before all have met again.
+        council.all_ok(call, unsafe { cuda.zero(cuda.layout().base, FIRST_OFFSET) })?;
+        Ok((Memory::Cuda(Box::new(cuda)), info))
+    }
+
+    fn new(pe: &Pe, device: Arc<Device>, info: &Info) -> Result<Self> {
+        let control = &pe.watcher.control;
+        let stride = Layout::stride_for(info.heap_limit, control.n_pes)?;
+        let heaps = Heaps::reserve(device.clone(), control.pe, control.n_pes, stride)?;
+        let (pinned, board) = PinnedBoard::new(&device, control)?;
+        let host = control.status();
+        Ok(Self {
+            status: Status { board, claim: heaps.layout.base + SCRATCH_BYTES, record: host.record + 1, ..host },
+            heaps,
+            queues: Queues::new(device.clone())?,
+            library: Program::load(&device, include_str!("kernels.ptx"))?,
+            _board: pinned,
+            pes_on_device: info.pes_on_device,
+            device,
+        })
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        self.heaps.layout
+    }
+
+    /// Maps every heap up to offset `end`. Collective.
+    pub(crate) fn grow(&self, council: &Council, call: Call, end: usize) -> crate::Result<()> {
+        self.heaps.grow(council, call, end)
+    }
+
+    pub(super) unsafe fn zero(&self, addr: usize, bytes: usize) -> Result<()> {
+        let queue = self.queues.take()?;
+        // SAFETY: the caller vouches for the range.
+        unsafe {
+            driver!(cuMemsetD8Async(addr as u64, 0, bytes, queue.stream()))?;
+            driver!(cuStreamSynchronize(queue.stream()))
+        }
+    }
+
+    pub(crate) fn load(&self, ptx: &str) -> Result<Module<'_>> {
+        Ok(Module { cuda: self, program: Program::load(&self.device, ptx)? })
+    }
+
+    fn launch<K>(&self, world: Members, Grid { workgroups, threads }: Grid, kernel: K) -> Launch<K> {
+        Launch { status: self.status, world, votes: 0, workgroups, threads, kernel }
+    }
+}
+
+/// A user's kernels on one PE's GPU.
+pub(crate) struct Module<'a> {
+    cuda: &'a Cuda,
+    program: Program,
+}
+
+impl Module<'_> {
+    /// This PE's share of the workgroups that the GPU runs at once.
+    pub fn capacity(&self, name: &str, threads: u32) -> Result<u32> {
+        Ok(self.program.resident(name, threads)? / self.cuda.pes_on_device as u32)
+    }
+
+    /// Runs the grid. A fault goes on the board.
+    ///
+    /// # Safety
+    /// `world` and the kernel's arguments must belong to `pe`.
+    pub unsafe fn launch(&self, pe: &Pe, world: Members, grid: Grid, kernel: impl Kernel) -> crate::Result<()> {
+        let run = || {
+            let queue = self.cuda.queues.take()?;
+            // SAFETY: the caller's promise, and the one that made the image.
+            unsafe { self.program.enqueue(&queue, self.cuda.launch(world, grid, kernel)) }?;
+            queue.finish(&pe.watcher)
+        };
+        run().map_err(|kind| pe.fail_with(Call::launch, kind))
+    }
+}

@@ -1,0 +1,118 @@
+//! PTX that is loaded on a GPU.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUlimit::CU_LIMIT_STACK_SIZE};
+use rocshmem_core::Kernel;
+use rocshmem_core::backend::{Launch, PARAMETER_WORDS};
+
+use super::device::{Device, Result, driver};
+use super::queue::Queue;
+use crate::error::ErrorKind;
+
+pub(super) struct Program {
+    device: Arc<Device>,
+    module: usize,
+    functions: HashMap<String, usize>,
+}
+
+impl Program {
+    /// Loads every kernel now, and makes room for its stack. Left to a kernel's first launch,
+    /// either would wait for running kernels, which may be waiting for that one.
+    pub fn load(device: &Arc<Device>, ptx: &str) -> Result<Self> {
+        let text = |text: &str| CString::new(text).map_err(|_| ErrorKind::Invalid("the image is not PTX".into()));
+        let _current = device.enter()?;
+        let mut module = null_mut();
+        // SAFETY: the strings end in NUL, and each function comes from the module.
+        unsafe {
+            driver!(cuModuleLoadData(&mut module, text(ptx)?.as_ptr().cast()))?;
+            let mut program = Self { device: device.clone(), module: module as usize, functions: HashMap::new() };
+            for name in ptx.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.split('(').next()) {
+                let (mut function, mut stack, mut limit) = (null_mut(), 0, 0);
+                driver!(cuModuleGetFunction(&mut function, module, text(name)?.as_ptr()))?;
+                driver!(cuFuncGetAttribute(&mut stack, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function))?;
+                driver!(cuCtxGetLimit(&mut limit, CU_LIMIT_STACK_SIZE))?;
+                if stack as usize > limit {
+                    driver!(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack as usize))?;
+                }
+                program.functions.insert(name.into(), function as usize);
+            }
+            Ok(program)
+        }
+    }
+
+    fn function(&self, name: &str) -> Result<sys::CUfunction> {
+        let function = self.functions.get(name).map(|&function| function as sys::CUfunction);
+        function.ok_or_else(|| ErrorKind::Invalid(format!("the image has no kernel {name}")))
+    }
+
+    /// The most threads in a workgroup that the kernel's registers allow.
+    pub fn most_threads(&self, name: &str) -> Result<u32> {
+        let _current = self.device.enter()?;
+        let mut most = 0;
+        // SAFETY: the function is loaded.
+        unsafe {
+            driver!(cuFuncGetAttribute(
+                &mut most,
+                Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                self.function(name)?
+            ))
+        }?;
+        Ok(most as u32)
+    }
+
+    /// The most workgroups of `threads` threads that the whole GPU runs at once.
+    pub fn resident(&self, name: &str, threads: u32) -> Result<u32> {
+        let most = self.most_threads(name)?;
+        if threads > most {
+            let message =
+                format!("kernel {name} uses too many registers for {threads} threads; a workgroup can have {most}");
+            return Err(ErrorKind::Invalid(message));
+        }
+        let _current = self.device.enter()?;
+        let mut each = 0;
+        // SAFETY: the function is loaded.
+        unsafe {
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut each, self.function(name)?, threads as i32, 0))
+        }?;
+        Ok(each as u32 * self.device.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?)
+    }
+
+    /// # Safety
+    /// The program must have been built from `K`'s source, and the launch's addresses must be valid.
+    pub unsafe fn enqueue<K: Kernel>(&self, queue: &Queue<'_>, launch: Launch<K>) -> Result<()> {
+        let mut words = [MaybeUninit::<u128>::zeroed(); PARAMETER_WORDS];
+        const { assert!(size_of::<Launch<K>>() <= 16 * PARAMETER_WORDS) };
+        let (function, Launch { workgroups, threads, .. }) = (self.function(K::NAME)?, launch);
+        // SAFETY: the launch fits in the words, which the driver copies before it returns.
+        unsafe {
+            words.as_mut_ptr().cast::<Launch<K>>().write_unaligned(launch);
+            let mut parameters = words.each_mut().map(|word| word.as_mut_ptr().cast());
+            driver!(cuLaunchKernel(
+                function,
+                workgroups,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                queue.stream(),
+                parameters.as_mut_ptr(),
+                null_mut()
+            ))
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        let _current = self.device.enter();
+        // SAFETY: the module is owned, and every launch of it has ended.
+        let _ = unsafe { sys::cuModuleUnload(self.module as sys::CUmodule) };
+    }
+}

@@ -1,0 +1,189 @@
+//! Settings, from the program or the environment.
+
+use std::str::FromStr;
+use std::time::Duration;
+use std::{env, fmt};
+
+use crate::error::ErrorKind;
+
+/// Where the heap lives and kernels run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// `Cuda` if there is an NVIDIA GPU, otherwise `Cpu`.
+    #[default]
+    Auto,
+    /// Shared host memory. A workgroup is one thread.
+    Cpu,
+    /// Shared host memory. Every lane runs, under a seeded schedule.
+    Sim,
+    /// NVIDIA device memory.
+    Cuda,
+    /// AMD device memory. This version refuses it at init.
+    Hip,
+}
+
+impl Backend {
+    pub(crate) const NAMES: [(Self, &str); 5] =
+        [(Self::Auto, "auto"), (Self::Cpu, "cpu"), (Self::Sim, "sim"), (Self::Cuda, "cuda"), (Self::Hip, "hip")];
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize].1)
+    }
+}
+
+impl FromStr for Backend {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
+        known.map(|&(backend, _)| backend).ok_or_else(|| "use auto, cpu, sim, cuda or hip".into())
+    }
+}
+
+/// Reads a number of bytes such as `4096`, `512M`, `1.5g` or `2 GiB`. Suffixes are powers of 1024.
+pub fn parse_size(text: &str) -> Result<usize, String> {
+    match parse_size::Config::new().with_binary().parse_size(text.trim()) {
+        Ok(bytes) => Ok(bytes as usize),
+        Err(error) => Err(format!("{error}; use a size such as 4096, 512M or 1.5GiB")),
+    }
+}
+
+/// Reads a positive number of seconds such as `30`, `0.5` or `10s`.
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().trim_end_matches(['s', 'S']).trim_end().parse().ok();
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "use a positive number of seconds".into())
+}
+
+pub(crate) fn parse_number<T: FromStr>(text: &str) -> Result<T, String> {
+    text.trim().parse().map_err(|_| "use a whole number".into())
+}
+
+/// An environment variable's value. An empty one counts as unset.
+pub(crate) fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, ErrorKind> {
+    let text = env::var_os(name).unwrap_or_default();
+    let text = text.to_string_lossy();
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    parse(&text).map(Some).map_err(|why| ErrorKind::Invalid(format!("{name}={text:?} is not valid: {why}")))
+}
+
+/// How to start a world. What it leaves unset comes from the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    backend: Option<Backend>,
+    heap_size: Option<usize>,
+    timeout: Option<Duration>,
+    device: Option<usize>,
+    sim_seed: Option<u64>,
+    sim_wave_size: Option<u32>,
+}
+
+/// A [`Config`] with the environment applied.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub backend: Backend,
+    pub heap_size: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub device: Option<usize>,
+    pub sim_seed: u64,
+    pub sim_wave_size: u32,
+}
+
+impl Config {
+    /// A configuration that sets nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The back end, in place of `ROCSHMEM_BACKEND`. The default is [`Backend::Auto`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// The most that a PE's heap may hold, in place of `ROCSHMEM_HEAP_SIZE`. The default is the PE's
+    /// share of the machine's or the GPU's memory. The heap takes memory only as it grows.
+    pub fn heap_size(self, bytes: usize) -> Self {
+        Self { heap_size: Some(bytes), ..self }
+    }
+
+    /// The time after which a wait fails, in place of `ROCSHMEM_TIMEOUT`. The default is never.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// This PE's GPU. By default PEs take the visible GPUs in turn.
+    pub fn device(self, ordinal: usize) -> Self {
+        Self { device: Some(ordinal), ..self }
+    }
+
+    /// The seed of the simulator's schedule, in place of `ROCSHMEM_SIM_SEED`. The default is 0.
+    pub fn sim_seed(self, seed: u64) -> Self {
+        Self { sim_seed: Some(seed), ..self }
+    }
+
+    /// The simulator's wave size, 32 or 64, in place of `ROCSHMEM_SIM_WAVE_SIZE`. The default is 32.
+    pub fn sim_wave_size(self, lanes: u32) -> Self {
+        Self { sim_wave_size: Some(lanes), ..self }
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings, ErrorKind> {
+        fn or_variable<T>(
+            set: Option<T>,
+            name: &str,
+            parse: impl Fn(&str) -> Result<T, String>,
+        ) -> Result<Option<T>, ErrorKind> {
+            if set.is_some() { Ok(set) } else { variable(name, parse) }
+        }
+        let heap_size = or_variable(self.heap_size, "ROCSHMEM_HEAP_SIZE", parse_size)?;
+        let sim_wave_size = or_variable(self.sim_wave_size, "ROCSHMEM_SIM_WAVE_SIZE", parse_number)?.unwrap_or(32);
+        if !matches!(sim_wave_size, 32 | 64) {
+            return Err(ErrorKind::Invalid(format!("the simulator's wave size is 32 or 64, not {sim_wave_size}")));
+        }
+        Ok(Settings {
+            backend: or_variable(self.backend, "ROCSHMEM_BACKEND", str::parse)?.unwrap_or_default(),
+            heap_size: or_variable(heap_size, "SHMEM_SYMMETRIC_SIZE", parse_size)?,
+            timeout: or_variable(self.timeout, "ROCSHMEM_TIMEOUT", parse_seconds)?,
+            device: self.device,
+            sim_seed: or_variable(self.sim_seed, "ROCSHMEM_SIM_SEED", parse_number)?.unwrap_or(0),
+            sim_wave_size,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_as_people_type_them() {
+        for (text, bytes) in
+            [("1073741824", 1 << 30), ("512M", 512 << 20), ("1.5g", 3 << 29), (" 2 GiB ", 2 << 30), ("4kb", 4096)]
+        {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "-1", "lots", "1.5.2M", "99999999999T"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn seconds_as_people_type_them() {
+        assert_eq!(parse_seconds(" 0.5 s"), Ok(Duration::from_millis(500)));
+        for text in ["0", "-3", "nan", "inf", "5ms"] {
+            assert!(parse_seconds(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn back_ends_read_back() {
+        for (backend, name) in Backend::NAMES {
+            assert_eq!(backend.to_string(), name);
+            assert_eq!(format!(" {} ", name.to_uppercase()).parse(), Ok(backend));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The job's control memory: the failure board, each PE's presence, and a small host heap on which
+//! the library runs its own collectives.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rocshmem_core::Fault;
+use rocshmem_core::backend::{Board, Record, Status};
+
+use crate::bootstrap::{Hub, Placement};
+use crate::council;
+use crate::error::ErrorKind;
+use crate::heap::Layout;
+use crate::mapping::Mapping;
+
+/// What one PE shows the others.
+#[repr(C, align(128))]
+pub(crate) struct Slot {
+    claim: AtomicU32,
+    finalized: AtomicBool,
+    /// When its latest long wait began, and when that wait last polled.
+    pub stalled_since: AtomicU64,
+    pub stalled_at: AtomicU64,
+    /// The number of the simulated collective launch that it is running, or 0.
+    pub simulating: AtomicU64,
+    /// It is its turn in that launch.
+    pub baton: AtomicBool,
+}
+
+pub(crate) struct Control {
+    mapping: Mapping,
+    /// This PE's own opening of the memory, which locks byte `pe` until the PE leaves or dies.
+    presence: Mutex<Option<File>>,
+    pub pe: usize,
+    pub n_pes: usize,
+    timeout: u64,
+}
+
+impl Control {
+    /// Collective.
+    pub fn open(
+        hub: &Hub,
+        Placement { pe, n_pes, .. }: Placement,
+        timeout: Option<Duration>,
+    ) -> Result<Self, ErrorKind> {
+        let bytes = Self::heaps_offset(n_pes) + n_pes * council::control_bytes(n_pes);
+        let (mapping, shared) = Mapping::share(hub, pe == 0, bytes)?;
+        // A lock belongs to an opening of a file, and a passed descriptor shares the sender's.
+        let presence = File::options().write(true).open(format!("/proc/self/fd/{}", shared.as_raw_fd()));
+        let presence = presence.and_then(|file| byte_lock(&file, libc::F_OFD_SETLK, pe).map(|_| file));
+        let presence = Mutex::new(Some(presence.map_err(ErrorKind::system("mark this PE as present"))?));
+        // No PE may look for absentees before all hold their locks.
+        hub.barrier()?;
+        let timeout = timeout.and_then(|timeout| timeout.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
+        Ok(Self { mapping, presence, pe, n_pes, timeout })
+    }
+
+    /// The size of the board with its records, in whole pages of any size.
+    pub fn board_bytes(n_pes: usize) -> usize {
+        (size_of::<Board>() + 2 * n_pes * size_of::<Record>()).next_multiple_of(64 << 10)
+    }
+
+    fn heaps_offset(n_pes: usize) -> usize {
+        Self::board_bytes(n_pes) + n_pes * size_of::<Slot>()
+    }
+
+    /// The control heaps.
+    pub fn layout(&self) -> Layout {
+        let stride = council::control_bytes(self.n_pes);
+        Layout { base: self.mapping.start() + Self::heaps_offset(self.n_pes) + self.pe * stride, stride }
+    }
+
+    fn board(&self) -> &Board {
+        // SAFETY: the mapping starts with the board, which is made of atomics.
+        unsafe { &*(self.mapping.start() as *const Board) }
+    }
+
+    pub fn slots(&self) -> &[Slot] {
+        let start = self.mapping.start() + Self::board_bytes(self.n_pes);
+        // SAFETY: the slots follow the board, and are made of atomics.
+        unsafe { std::slice::from_raw_parts(start as *const Slot, self.n_pes) }
+    }
+
+    pub fn slot(&self) -> &Slot {
+        &self.slots()[self.pe]
+    }
+
+    /// The host's way to the board. The PE's kernels on a GPU use the record after this one.
+    pub fn status(&self) -> Status {
+        let claim = self.slot().claim.as_ptr() as usize;
+        Status { board: self.mapping.start(), claim, timeout: self.timeout, record: 2 * self.pe as u32 }
+    }
+
+    /// The PE on which the job failed, and why.
+    pub fn failure(&self) -> Option<(usize, Fault)> {
+        // Acquire: pairs with the release in `Status::raise`.
+        let record = self.board().failed.load(Acquire).checked_sub(1)?;
+        // SAFETY: the record is complete, and is never written again.
+        Some((record as usize / 2, unsafe { (self.status().record_address(record) as *const Record).read() }))
+    }
+
+    /// The first PE that was found to have gone.
+    pub fn gone(&self) -> Option<usize> {
+        (self.board().gone.load(Acquire) as usize).checked_sub(1)
+    }
+
+    /// Puts on the board any PE that has died.
+    pub fn look_for_absentees(&self) {
+        let presence = self.presence.lock();
+        let Some(file) = presence.as_ref() else { return };
+        let absent = |pe| byte_lock(file, libc::F_OFD_GETLK, pe).is_ok_and(|held| !held);
+        let mut others = (0..self.n_pes).filter(|&pe| pe != self.pe);
+        if let Some(pe) = others.find(|&pe| absent(pe) && !self.slots()[pe].finalized.load(Acquire)) {
+            self.mark_gone(pe);
+        }
+    }
+
+    fn mark_gone(&self, pe: usize) {
+        // Release: pairs with the acquire in `Status::review`. The first to go is the cause, so it stays.
+        let _ = self.board().gone.compare_exchange(0, pe as u32 + 1, Release, Relaxed);
+    }
+
+    /// Notes that this PE has passed finalize's barrier, so its leaving fails nobody who is still in it.
+    pub fn mark_finalized(&self) {
+        self.slot().finalized.swap(true, AcqRel);
+    }
+
+    /// Leaves the job without waiting for anyone.
+    pub fn leave(&self) {
+        let finalized = |slot: &Slot| slot.finalized.load(Acquire);
+        // Once all have finalized, a wait on a team that outlived its world must fail too.
+        if !finalized(self.slot()) || self.slots().iter().all(finalized) {
+            self.mark_gone(self.pe);
+        }
+        self.presence.lock().take();
+    }
+}
+
+/// Takes (`F_OFD_SETLK`) or asks about (`F_OFD_GETLK`) the lock on one byte, and tells whether it is held.
+fn byte_lock(file: &File, command: libc::c_int, byte: usize) -> std::io::Result<bool> {
+    let mut lock = libc::flock {
+        l_type: libc::F_WRLCK as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start: byte as _,
+        l_len: 1,
+        l_pid: 0,
+    };
+    // SAFETY: both commands take a `flock`.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        0 => Ok(lock.l_type != libc::F_UNLCK as libc::c_short),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,118 @@
+//! The small collectives that the library's own host calls are made of.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use rocshmem_core::backend::scratch;
+use rocshmem_core::{Call, Context, Sym};
+
+use crate::error::{ErrorKind, Result};
+use crate::host::Host;
+use crate::pe::Pe;
+use crate::team::{SLOTS, Shape};
+
+/// What one PE contributes to one round of a host collective.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Note {
+    call: u32,
+    /// The size of the whole value, of which this may be a part.
+    bytes: u32,
+    part: [u8; 56],
+}
+
+/// A team's room in a control heap: its scratch space, this PE's note, and every member's.
+fn control_slot_bytes(n_pes: usize) -> usize {
+    scratch::BYTES + ((1 + n_pes) * size_of::<Note>()).next_multiple_of(scratch::LINE)
+}
+
+/// The size of one PE's control heap.
+pub(crate) fn control_bytes(n_pes: usize) -> usize {
+    SLOTS * control_slot_bytes(n_pes)
+}
+
+/// A team's collectives among host threads. They go through host memory on every back end, so they
+/// need no kernel, and they work before there is a heap.
+pub(crate) struct Council(pub Context<Host>);
+
+impl Council {
+    pub fn new(pe: &Arc<Pe>, shape: Shape, slot: usize) -> Self {
+        let control = &pe.watcher.control;
+        let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false };
+        Self(shape.context(host, slot * control_slot_bytes(control.n_pes)))
+    }
+
+    pub fn pe(&self) -> &Arc<Pe> {
+        &self.0.parts().0.pe
+    }
+
+    /// Every member's `value`. It is a barrier, and refuses members that are in different calls.
+    pub fn gather<T: Pod>(&self, call: Call, value: T) -> Result<Vec<T>> {
+        let (n_pes, notes) = (self.0.n_pes(), (self.0.parts().1.scratch + scratch::BYTES) as *mut Note);
+        // SAFETY: the team's room in the control heap has these notes.
+        let (own, all) = unsafe { (Sym::from_raw_parts(notes, 1), Sym::from_raw_parts(notes.add(1), n_pes)) };
+        let mut values = vec![T::zeroed(); n_pes];
+        let mut note = Note { call: call as u32, bytes: size_of::<T>() as u32, part: [0; 56] };
+        for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
+            let part = start..size_of::<T>().min(start + note.part.len());
+            note.part[..part.len()].copy_from_slice(&bytemuck::bytes_of(&value)[part.clone()]);
+            self.0.put(own, &[note], self.0.my_pe())?;
+            // Packets order no other access, and callers count on a barrier.
+            self.0.fence()?;
+            self.0.fcollect_as(call, all, own)?;
+            self.0.fence()?;
+            for (pe, value) in values.iter_mut().enumerate() {
+                let mut theirs = [Note::zeroed()];
+                self.0.get(&mut theirs, all.slice(pe..)?, self.0.my_pe())?;
+                self.check_alike(call, &note, pe, &theirs[0])?;
+                bytemuck::bytes_of_mut(value)[part.clone()].copy_from_slice(&theirs[0].part[..part.len()]);
+            }
+        }
+        Ok(values)
+    }
+
+    fn check_alike(&self, call: Call, ours: &Note, pe: usize, theirs: &Note) -> Result<()> {
+        if (ours.call, ours.bytes) == (theirs.call, theirs.bytes) {
+            return Ok(());
+        }
+        let calls = [Call::init, Call::finalize, Call::alloc, Call::free, Call::gather, Call::split, Call::load_module];
+        let other = calls.into_iter().find(|&call| call as u32 == theirs.call).unwrap_or(Call::launch);
+        let sizes =
+            if other == call { format!(" with {} bytes, not {}", theirs.bytes, ours.bytes) } else { String::new() };
+        let message =
+            format!("PE {pe} called {other:?}{sizes}; every PE must make the same collective calls in the same order");
+        Err(self.pe().error(call, ErrorKind::Mismatch(message)))
+    }
+
+    pub fn barrier(&self, call: Call) -> Result<()> {
+        self.gather(call, ()).map(drop)
+    }
+
+    /// Succeeds on every member, or fails on every member.
+    pub fn all_ok<T>(&self, call: Call, outcome: Result<T, ErrorKind>) -> Result<T> {
+        let Some(pe) = self.gather(call, u8::from(outcome.is_err()))?.iter().position(|&failed| failed != 0) else {
+            return outcome.map_err(|kind| self.pe().error(call, kind));
+        };
+        let mut text = [0; 448];
+        let own = outcome.as_ref().err().map(ToString::to_string).unwrap_or_default();
+        let len = own.floor_char_boundary(text.len());
+        text[..len].copy_from_slice(&own.as_bytes()[..len]);
+        let message = String::from_utf8_lossy(&self.gather(call, text)?[pe]).trim_end_matches('\0').into();
+        Err(self.pe().error(call, outcome.err().unwrap_or(ErrorKind::Elsewhere { pe, message })))
+    }
+
+    /// Fails on every member unless all passed the same `what`.
+    pub fn require_same<T: PartialEq>(
+        &self,
+        call: Call,
+        what: &str,
+        values: &[T],
+        show: impl Fn(&T) -> String,
+    ) -> Result<()> {
+        let Some(pe) = values.iter().position(|value| *value != values[0]) else { return Ok(()) };
+        let (first, other) = (show(&values[0]), show(&values[pe]));
+        let message =
+            format!("{what} differ between PEs (PE 0 has {first}, PE {pe} has {other}); every PE must pass the same");
+        Err(self.pe().error(call, ErrorKind::Mismatch(message)))
+    }
+}

@@ -1,0 +1,70 @@
+//! An OpenSHMEM-style PGAS communication library for GPUs.
+//!
+//! Processing elements (PEs) share a symmetric heap. They read, write, update and signal each
+//! other's memory from the host or from inside a kernel.
+//!
+//! ```
+//! use rocshmem::{Cmp, Signal};
+//!
+//! let world = rocshmem::init()?;
+//! let halo = world.alloc::<f32>(3)?;
+//! let ready = world.signal_word()?;
+//! world.put_signal(&halo, &[1.0, 2.0, 3.0], &ready, Signal::Add(1), world.next_pe())?;
+//! world.wait_until(&ready, Cmp::Ge(1))?;
+//! assert_eq!(halo.to_vec()?, [1.0, 2.0, 3.0]);
+//! world.finalize()?;
+//! # Ok::<(), rocshmem::Error>(())
+//! ```
+//!
+//! - [`Config`] starts a [`World`], which allocates [`Buffer`]s and splits into [`Team`]s.
+//! - [`Context`] has every communication call. A world and a team dereference to one.
+//! - A [`Kernel`] makes the same calls on a GPU or the CPU; a [`Module`] launches it.
+
+mod backend;
+mod bootstrap;
+mod config;
+mod control;
+mod council;
+mod error;
+mod heap;
+mod host;
+mod launcher;
+mod mapping;
+mod module;
+mod pe;
+mod team;
+mod watch;
+mod world;
+
+pub use bootstrap::{Placement, UniqueId};
+pub use config::{Backend, Config, parse_seconds, parse_size};
+pub use error::{Error, ErrorKind, Result};
+pub use heap::Buffer;
+pub use host::Host;
+pub use launcher::run_processes;
+pub use module::{Grid, Image, Module};
+#[cfg(feature = "mpi")]
+pub use mpi;
+pub use rocshmem_core::{
+    And, Arch, Arg, At, AtomicInteger, AtomicNumber, Call, Cause, Cmp, Complex, Context, Ctx, Dest, Element, Engine,
+    Entry, Except, Fault, Group, Integer, Kernel, Kind, Lock, Max, Min, Number, Op, Operand, Operator, Or, Packet,
+    Peer, Product, Reduction, Scalar, Scope, Signal, Solo, Source, Span, Strided, Sum, Sym, TeamRef, Thread, WaitSet,
+    Wave, Workgroup, Xor, args, bf16, f16, kernel,
+};
+pub use team::{MAX_TEAMS, Team};
+pub use world::{Info, World};
+
+/// The most PEs in a job.
+pub const MAX_PES: usize = rocshmem_core::backend::MAX_PES;
+
+/// Joins the job that a launcher started, with the default [`Config`]. Collective.
+///
+/// With no launcher, the job is this one PE.
+pub fn init() -> Result<World> {
+    Config::new().init()
+}
+
+/// Runs a job of `n_pes` threads with the default [`Config`]; see [`Config::run_threads`].
+pub fn run_threads<R: Send>(n_pes: usize, main: impl Fn(&World) -> Result<R> + Sync) -> Result<Vec<R>> {
+    Config::new().run_threads(n_pes, main)
+}

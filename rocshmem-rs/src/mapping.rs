@@ -1,0 +1,58 @@
+//! Host memory that all PEs share. It has no name, and takes pages only as they are touched.
+
+use std::ffi::c_void;
+use std::os::fd::OwnedFd;
+use std::ptr::null_mut;
+
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+
+use crate::bootstrap::Hub;
+use crate::error::ErrorKind;
+use crate::heap::MAX_ALIGN;
+
+/// A mapping whose start is aligned to [`MAX_ALIGN`].
+pub(crate) struct Mapping {
+    reserved: usize,
+    reserved_bytes: usize,
+}
+
+impl Mapping {
+    /// Maps the same `bytes` of zeroed memory on every PE. Collective.
+    pub fn share(hub: &Hub, is_root: bool, bytes: usize) -> Result<(Self, OwnedFd), ErrorKind> {
+        let create = || {
+            let file = memfd_create("rocshmem", MemfdFlags::CLOEXEC)?;
+            ftruncate(&file, bytes as u64).map(|()| file)
+        };
+        let own = is_root.then(create).transpose().map_err(ErrorKind::system("create shared memory"))?;
+        let file = hub.broadcast(0, own)?;
+        let mapping = Self::map(&file, bytes)
+            .map_err(ErrorKind::system("reserve addresses for the heaps (a lower ROCSHMEM_HEAP_SIZE needs fewer)"))?;
+        Ok((mapping, file))
+    }
+
+    fn map(file: &OwnedFd, bytes: usize) -> rustix::io::Result<Self> {
+        let reserved_bytes = bytes + MAX_ALIGN;
+        // SAFETY: the kernel picks the reservation, and the file replaces only a part of it.
+        unsafe {
+            let reserved = mmap_anonymous(null_mut(), reserved_bytes, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let mapping = Self { reserved: reserved as usize, reserved_bytes };
+            let start = mapping.start() as *mut c_void;
+            mmap(start, bytes, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED, file, 0)?;
+            // A core dump would touch, and so allocate, every page.
+            madvise(start, bytes, Advice::LinuxDontDump)?;
+            Ok(mapping)
+        }
+    }
+
+    pub fn start(&self) -> usize {
+        self.reserved.next_multiple_of(MAX_ALIGN)
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: whatever holds an address in the mapping also keeps it alive. Unmapping a whole mapping cannot fail.
+        let _ = unsafe { munmap(self.reserved as *mut c_void, self.reserved_bytes) };
+    }
+}

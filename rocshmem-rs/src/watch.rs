@@ -1,0 +1,143 @@
+//! How a host thread waits: it spins, then yields, then sleeps, and keeps an eye on the job.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::thread;
+use std::time::Duration;
+
+use rocshmem_core::backend::{Cpu, Patience, Vectors, Waiting, Watch};
+use rocshmem_core::{Cause, Fault};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::control::{Control, Slot};
+
+const MILLISECOND: u64 = 1_000_000;
+/// Polls before the first yield, when every PE has a core: some tens of microseconds.
+const SPINS: u32 = 1000;
+/// A wait yields for this long before it sleeps.
+const YIELDING: u64 = 2 * MILLISECOND;
+const LOOK_EVERY: u64 = 50 * MILLISECOND;
+/// The simulator calls it a deadlock once every PE has waited this long.
+const DEADLOCK_AFTER: u64 = 2000 * MILLISECOND;
+const REPORT_AFTER: u64 = 30_000 * MILLISECOND;
+
+pub(crate) struct Watcher {
+    pub control: Control,
+    pub vectors: Vectors,
+    /// The cores that the job may use; 0 until the PEs have compared their masks.
+    cores: AtomicU32,
+    finds_deadlocks: bool,
+    next_look: AtomicU64,
+    next_report: AtomicU64,
+}
+
+/// Nanoseconds on a clock that all processes share.
+pub(crate) fn now() -> u64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as u64 * 1000 * MILLISECOND + time.tv_nsec as u64
+}
+
+/// Gives up the core, for longer the longer the wait has been. A put wakes nobody, so sleeps stay short.
+pub(crate) fn rest(waited: u64) {
+    if waited < YIELDING {
+        thread::yield_now();
+    } else {
+        thread::sleep(Duration::from_nanos((waited / 32).min(MILLISECOND)));
+    }
+}
+
+/// The vector instructions that this processor has.
+pub(crate) fn widest_vectors() -> Vectors {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
+            return Vectors::Avx512;
+        } else if has!("avx2") {
+            return Vectors::Avx2;
+        }
+    }
+    Vectors::Baseline
+}
+
+impl Watcher {
+    pub fn new(control: Control, finds_deadlocks: bool) -> Self {
+        let (cores, next_look, next_report) = Default::default();
+        Self { control, vectors: widest_vectors(), cores, finds_deadlocks, next_look, next_report }
+    }
+
+    pub fn set_cores(&self, cores: u32) {
+        self.cores.store(cores, Relaxed);
+    }
+
+    /// The processor, for one of `threads` threads on each PE.
+    ///
+    /// With more threads than cores, the awaited one may need this very core, so waits do not spin.
+    #[inline(always)]
+    pub fn cpu(&self, threads: usize) -> Cpu<'_> {
+        let spins = if threads * self.control.n_pes <= self.cores.load(Relaxed) as usize { SPINS } else { 0 };
+        // SAFETY: the instructions were detected.
+        unsafe { Cpu::new(self, spins, self.vectors) }
+    }
+
+    /// Fails the job, unless it has already failed.
+    pub fn raise(&self, fault: Fault) {
+        // SAFETY: the status is this PE's.
+        unsafe { self.control.status().raise(self.cpu(1), fault) }
+    }
+
+    /// Looks for dead PEs, if no thread of this PE has lately.
+    pub fn look(&self, now: u64) {
+        if now >= self.next_look.load(Relaxed) {
+            self.next_look.store(now + LOOK_EVERY, Relaxed);
+            self.control.look_for_absentees();
+        }
+    }
+
+    /// Ends a wait if the job has failed or the wait has timed out, and returns how long it has been.
+    pub fn review(&self, patience: &mut Patience, waiting: Waiting) -> Result<u64, Fault> {
+        let now = now();
+        // SAFETY: the status is this PE's.
+        unsafe { self.control.status().review(self.cpu(1), now, patience, waiting) }?;
+        let waited = now - patience.since;
+        if waited >= YIELDING {
+            self.look(now);
+        }
+        Ok(waited)
+    }
+
+    /// A [`review`](Self::review) of a wait that holds up the whole PE.
+    pub fn review_stall(&self, patience: &mut Patience, waiting: Waiting) -> Result<u64, Fault> {
+        let waited = self.review(patience, waiting)?;
+        let (now, Waiting { call, wanted, found }) = (patience.since + waited, waiting);
+        if self.finds_deadlocks && waited >= YIELDING {
+            self.control.slot().stalled_since.store(patience.since, Relaxed);
+            self.control.slot().stalled_at.store(now, Relaxed);
+            let stuck = |slot: &Slot| {
+                let (since, at) = (slot.stalled_since.load(Relaxed), slot.stalled_at.load(Relaxed));
+                since + DEADLOCK_AFTER <= at && now <= at + LOOK_EVERY
+            };
+            if self.control.slots().iter().all(stuck) {
+                return Err(call.fault(Cause::Deadlock { wanted, found }));
+            }
+        }
+        if waited >= REPORT_AFTER && now >= self.next_report.load(Relaxed) {
+            self.next_report.store(now + waited, Relaxed);
+            let (pe, seconds) = (self.control.pe, waited / (1000 * MILLISECOND));
+            eprintln!(
+                "PE {pe}: {call:?}: still waiting after {seconds} s (it compares with {wanted} and finds {found})"
+            );
+        }
+        Ok(waited)
+    }
+}
+
+impl Watch for Watcher {
+    fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
+        self.review_stall(patience, waiting).map(rest)
+    }
+
+    fn clock(&self) -> u64 {
+        now()
+    }
+}

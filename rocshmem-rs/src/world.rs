@@ -1,0 +1,154 @@
+//! The world: joining a job, and leaving it.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rocshmem_core::{Call, Cause};
+
+use crate::backend::{self, Memory};
+use crate::bootstrap::{Hub, Placement, check_size, init_error};
+use crate::config::{Backend, Config};
+use crate::control::Control;
+use crate::council::Council;
+use crate::error::{Error, ErrorKind, Result};
+use crate::heap::Heap;
+use crate::host::Host;
+use crate::pe::Pe;
+use crate::team::{SHARED_SLOT, Shape, Team, WORLD_SLOT};
+use crate::watch::Watcher;
+
+/// What a world runs on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// The back end; never [`Backend::Auto`].
+    pub backend: Backend,
+    /// This PE's processor, in words.
+    pub device: String,
+    /// The most that this PE's heap may hold.
+    pub heap_limit: usize,
+    /// The PEs that use this PE's GPU, itself included, or 0 with no GPU.
+    pub pes_on_device: usize,
+    /// The processes that those PEs are in. Without MPS, their kernels take turns.
+    pub processes_on_device: usize,
+}
+
+/// One PE's membership of a job. It dereferences to the [`Team`] of all PEs.
+///
+/// End it with [`finalize`](Self::finalize). Dropping it leaves the job at once, which fails every
+/// wait that the other PEs cannot finish.
+pub struct World {
+    team: Team,
+    shared: Team,
+    pub(crate) heap: Mutex<Heap>,
+    info: Info,
+    #[cfg(feature = "mpi")]
+    mpi: Option<crate::bootstrap::Started>,
+}
+
+impl Deref for World {
+    type Target = Team;
+
+    #[inline(always)]
+    fn deref(&self) -> &Team {
+        &self.team
+    }
+}
+
+impl World {
+    pub(crate) fn join(config: &Config, placement: Placement) -> Result<Self> {
+        let Placement { pe, n_pes, .. } = placement;
+        check_size(n_pes)?;
+        if pe >= n_pes {
+            return Err(init_error(ErrorKind::Fault(Cause::BadPe { pe, n_pes })));
+        }
+        let error = |kind| Error::new(Some(pe), Call::init, kind);
+        // A PE with bad settings still joins, so that the others hear of it at once.
+        let (settings, verdict) = match config.settings() {
+            Ok(settings) => (settings, Ok(())),
+            Err(kind) => (Default::default(), Err(kind)),
+        };
+        let hub = Hub::join(placement, settings.timeout.unwrap_or(Duration::from_secs(60))).map_err(error)?;
+        let control = Control::open(&hub, placement, settings.timeout).map_err(error)?;
+        let pe = Pe::new(Watcher::new(control, settings.backend == Backend::Sim), hub, settings);
+
+        let shape = Shape::world(&pe);
+        let council = Council::new(&pe, shape, WORLD_SLOT);
+        council.all_ok(Call::init, verdict)?;
+        pe.watcher.set_cores(count_cores(&council)?);
+        let (memory, info) = backend::open(&council)?;
+        let host = Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Cuda(_)), pe: pe.clone() };
+        pe.memory.get_or_init(|| memory);
+        Ok(Self {
+            team: Team::new(host.clone(), shape, WORLD_SLOT),
+            shared: Team::new(host, shape, SHARED_SLOT),
+            heap: Mutex::new(Heap::new(info.heap_limit)),
+            info,
+            #[cfg(feature = "mpi")]
+            mpi: None,
+        })
+    }
+
+    /// This world, which also ends MPI if the library `started` it.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn ending(mut self, started: Option<crate::bootstrap::Started>) -> Self {
+        self.mpi = started;
+        self
+    }
+
+    /// What this world runs on.
+    pub fn info(&self) -> &Info {
+        &self.info
+    }
+
+    /// The team of the PEs whose memory this PE can map.
+    pub fn shared(&self) -> &Team {
+        &self.shared
+    }
+
+    /// Waits for every PE, and leaves the job. Collective.
+    ///
+    /// A buffer that outlives its world can still be read and written by its own PE.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_mut))]
+    pub fn finalize(mut self) -> Result<()> {
+        self.council.barrier(Call::finalize)?;
+        self.host().pe.watcher.control.mark_finalized();
+        #[cfg(feature = "mpi")]
+        if let Some(started) = self.mpi.take() {
+            started.finalize().map_err(|kind| self.error(Call::finalize, kind))?;
+        }
+        Ok(())
+    }
+
+    /// Ends the job: every PE's waits fail with an error whose [`Error::exit_status`] is `status`.
+    /// One-sided.
+    ///
+    /// The library never exits a process. Return this error, and exit with its status.
+    #[must_use]
+    pub fn global_exit(&self, status: u8) -> Error {
+        self.host().pe.fail(Call::global_exit.fault(Cause::Exit { status: status.into() }))
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        let pe = &self.host().pe;
+        if std::thread::panicking() {
+            pe.watcher.raise(Call::finalize.fault(Cause::Panicked));
+        }
+        pe.watcher.control.leave();
+        pe.hub.hang_up();
+    }
+}
+
+/// The cores that any PE may run on. A launcher may have bound each PE to its own.
+fn count_cores(council: &Council) -> Result<u32> {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap_or_default();
+    let mut mask = [0u64; 14];
+    for core in (0..mask.len() * 64).filter(|&core| allowed.is_set(core)) {
+        mask[core / 64] |= 1 << (core % 64);
+    }
+    let masks = council.gather(Call::init, mask)?;
+    Ok((0..mask.len()).map(|word| masks.iter().fold(0, |all, mask| all | mask[word]).count_ones()).sum())
+}

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export CARGO_TARGET_DIR=$PWD/target
+
+# The compiler that the checked-in PTX comes from.
+KERNEL_RUST=1.95.0
+TOOLS=$PWD/target/tools
+CUDA_BIN=$TOOLS/cuda/nvidia/cu13/bin
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# need_packages NAME...: installs the Debian packages that are missing.
+need_packages() {
+    local missing=() name sudo=()
+    for name; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    command -v apt-get >/dev/null || die "install the equivalents of these Debian packages: ${missing[*]}"
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_mpi() {
+    need_packages gcc libc6-dev pkg-config openmpi-bin libopenmpi-dev libclang-dev
+    # Open MPI otherwise refuses root, and more ranks than cores.
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=sm,self
+}
+
+# need_wheels FOLDER REQUIREMENT...: unpacks PyPI packages under target/tools.
+need_wheels() {
+    local folder=$TOOLS/$1
+    shift
+    [[ -d $folder ]] && return
+    python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
+    rm -rf "$folder.part"
+    python3 -m pip install --quiet --no-deps --target "$folder.part" "$@" >&2
+    mv "$folder.part" "$folder"
+}
+
+need_ptxas() {
+    need_wheels cuda 'nvidia-cuda-nvcc==13.0.*'
+}
+
+need_rust_source() {
+    local rustlib
+    rustlib=$(rustc --print sysroot)/lib/rustlib
+    [[ -d $rustlib/src/rust/library ]] && return
+    if command -v micromamba >/dev/null; then
+        micromamba create -y -q -p "$TOOLS/rust-src" -c conda-forge --no-deps "rust-src=$(rustc -V | cut -d' ' -f2)" >&2
+        cp -r "$TOOLS/rust-src/lib/rustlib/src" "$rustlib/"
+    else
+        rustup component add rust-src
+    fi
+}
+
+# compile_kernels CRATE nvidia|gfxNNN: prints the crate's GPU image.
+compile_kernels() {
+    CARGO_TERM_QUIET=true cargo run --package rocshmem-build -- "$1/Cargo.toml" "$2" target/gpu </dev/null
+}

@@ -1,0 +1,5 @@
+//! `shmem_tester`.
+
+fn main() -> std::process::ExitCode {
+    shmem_tester::main()
+}
