@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rocshmem_core::backend::Watch;
 use rocshmem_core::{Call, Cause, Fault};
 
 use crate::backend::Memory;

@@ -80,12 +80,6 @@ impl Watcher {
         unsafe { Cpu::new(self, spins, self.vectors) }
     }
 
-    /// Fails the job, unless it has already failed.
-    pub fn raise(&self, fault: Fault) {
-        // SAFETY: the status is this PE's.
-        unsafe { self.control.status().raise(self.cpu(1), fault) }
-    }
-
     /// Looks for dead PEs, if no thread of this PE has lately.
     pub fn look(&self, now: u64) {
         if now >= self.next_look.load(Relaxed) {
@@ -135,6 +129,11 @@ impl Watcher {
 impl Watch for Watcher {
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
         self.review_stall(patience, waiting).map(rest)
+    }
+
+    fn raise(&self, fault: Fault) {
+        // SAFETY: the status is this PE's.
+        unsafe { self.control.status().raise(self.cpu(1), fault) }
     }
 
     fn clock(&self) -> u64 {

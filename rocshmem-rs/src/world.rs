@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rocshmem_core::backend::Watch;
 use rocshmem_core::{Call, Cause};
 
 use crate::backend::{self, Memory};

@@ -5,6 +5,7 @@ use rocshmem_core::{Arch, Ctx, Fault, Scope, Sym, args};
 /// Words that different groups spin on lie this many `u64`s apart.
 pub const LINE: usize = 16;
 /// A source moves by up to this many bytes from one iteration to another.
+#[cfg(target_os = "linux")]
 pub const MOST_SHIFT: usize = 3 * 16;
 
 /// Where the source starts in an iteration, so that each iteration moves other data than the one before.

@@ -14,10 +14,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-/// A panic traps. Everything is inlined unless it says otherwise, because a call moves its
-/// arguments from registers to the stack.
-const FLAGS: &str = "-Zunstable-options -Cpanic=immediate-abort -Cllvm-args=-inline-threshold=1000000 \
-                     -Cllvm-args=-inlinehint-threshold=1000000 -Cllvm-args=-inline-cold-callsite-threshold=1000000";
+/// Everything is inlined unless it says otherwise, because a call moves its arguments to the stack.
+/// Loops are neither duplicated nor partly unrolled, which on a GPU costs registers and gains nothing.
+const LLVM_OPTIONS: [&str; 7] = [
+    "inline-threshold=1000000",
+    "inlinehint-threshold=1000000",
+    "inline-cold-callsite-threshold=1000000",
+    "unswitch-threshold=0",
+    "unroll-runtime=false",
+    "unroll-allow-partial=false",
+    "unroll-peel-max-count=0",
+];
 
 /// The GPUs to compile for.
 #[derive(Clone, Debug)]
@@ -46,6 +53,7 @@ pub fn compile(manifest: impl AsRef<Path>, target: &Target, target_dir: impl AsR
         Target::Nvidia => ("nvptx64-nvidia-cuda", "-Ctarget-cpu=sm_70 -Ctarget-feature=+ptx70".into(), "staticlib"),
         Target::Amd(gpu) => ("amdgcn-amd-amdhsa", format!("-Ctarget-cpu={gpu}"), "cdylib"),
     };
+    let llvm_options = LLVM_OPTIONS.map(|option| format!(" -Cllvm-args=-{option}")).concat();
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo
         .args(["rustc", "--lib", "--release", "-Zbuild-std=core", "--message-format=json-render-diagnostics"])
@@ -55,7 +63,7 @@ pub fn compile(manifest: impl AsRef<Path>, target: &Target, target_dir: impl AsR
         .arg(target_dir.as_ref())
         .args(["--", "-Zcrate-attr=feature(abi_gpu_kernel)"])
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTFLAGS", format!("{processor} {FLAGS}"))
+        .env("RUSTFLAGS", format!("{processor} -Zunstable-options -Cpanic=immediate-abort{llvm_options}"))
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .env("CARGO_PROFILE_RELEASE_LTO", "fat")
         .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")

@@ -11,6 +11,9 @@ use crate::tile::{Chunk, Tile};
 pub struct Crew {
     pub lane: u32,
     pub lanes: u32,
+    /// Neighbouring lanes that access neighbouring tiles: 1 for a lone thread, and for a group the
+    /// 8 that fill a cache line. As a constant it makes a lane's tiles lie at constant distances.
+    pub row: usize,
 }
 
 impl Crew {
@@ -26,31 +29,41 @@ impl Crew {
         })
     }
 
+    /// This lane's part of the offsets below `end`, `unit` apart, in bundles of `DEPTH`. It yields
+    /// each bundle's first offset; the others follow at intervals of `row * unit`, and may be past `end`.
+    #[inline(always)]
+    pub(crate) fn bundles<const DEPTH: usize>(self, unit: usize, end: usize) -> impl Iterator<Item = usize> {
+        let mut next = self.lane as usize;
+        core::iter::from_fn(move || {
+            let offset = ((next - next % self.row) * DEPTH + next % self.row) * unit;
+            next += self.lanes as usize;
+            (offset < end).then_some(offset)
+        })
+    }
+
     /// For each of this lane's offsets below `end`, `unit` apart, calls `load` and later `store`.
     /// It issues `DEPTH` loads before it uses the first.
     #[inline(always)]
     pub(crate) fn sweep<V: Zeroable + Copy, const DEPTH: usize>(
         self,
-        unit: u32,
+        unit: usize,
         end: usize,
         load: impl Fn(usize) -> V,
         store: impl Fn(usize, V),
     ) {
-        let step = (self.lanes * unit) as usize;
-        let mut offset = (self.lane * unit) as usize;
-        while offset < end {
+        let gap = self.row * unit;
+        for offset in self.bundles::<DEPTH>(unit, end) {
             let mut held = [V::zeroed(); DEPTH];
             for (slot, value) in held.iter_mut().enumerate() {
-                if offset + slot * step < end {
-                    *value = load(offset + slot * step);
+                if slot * gap < end - offset {
+                    *value = load(offset + slot * gap);
                 }
             }
             for (slot, &value) in held.iter().enumerate() {
-                if offset + slot * step < end {
-                    store(offset + slot * step, value);
+                if slot * gap < end - offset {
+                    store(offset + slot * gap, value);
                 }
             }
-            offset += DEPTH * step;
         }
     }
 }

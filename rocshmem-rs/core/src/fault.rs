@@ -5,7 +5,7 @@ use core::fmt;
 /// The public call in which a fault arose.
 #[allow(non_camel_case_types, missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u32)]
+#[repr(u64)]
 #[non_exhaustive]
 #[rustfmt::skip]
 pub enum Call {
@@ -23,7 +23,7 @@ pub enum Call {
 /// Why a call failed.
 #[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
+#[repr(u64)]
 #[non_exhaustive]
 pub enum Cause {
     /// The team has no such PE.
@@ -72,7 +72,7 @@ pub enum Cause {
     JobFailed,
 }
 
-/// A failed call. A kernel that returns one fails its launch and the job.
+/// A failed call. In a kernel it fails the launch and the job, and on a GPU it ends the thread at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Fault {
@@ -100,7 +100,13 @@ impl Call {
 
     #[inline(always)]
     pub(crate) fn require(self, holds: bool, cause: Cause) -> Result<(), Fault> {
-        if holds { Ok(()) } else { Err(self.fault(cause)) }
+        if holds {
+            return Ok(());
+        }
+        #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
+        crate::arch::gpu::abort(self.fault(cause));
+        #[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))]
+        Err(self.fault(cause))
     }
 
     #[inline(always)]

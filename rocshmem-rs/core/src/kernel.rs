@@ -11,7 +11,7 @@ use crate::fault::{Call, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Level, Scope, Thread, Wave, Workgroup};
 use crate::operator::Reduction;
-use crate::status::Status;
+
 use crate::strided::Strided;
 use crate::sym::Sym;
 use crate::team::{Members, TeamRef};
@@ -288,7 +288,6 @@ pub const PARAMETER_WORDS: usize = 24;
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct Launch<K> {
-    pub status: Status,
     pub world: Members,
     /// On AMD, the address of one `u64` of device memory for each workgroup.
     pub votes: usize,
@@ -308,9 +307,8 @@ impl<K: Kernel> Launch<K> {
         // SAFETY: the caller's promise.
         unsafe {
             let launch: Self = core::mem::transmute_copy(&words);
-            let arch = crate::backend::Gpu::new(&launch);
-            if let Err(fault) = run_kernel(arch, launch.world, launch.kernel) {
-                launch.status.raise(arch, fault);
+            if let Err(fault) = run_kernel(crate::backend::Gpu::new(&launch), launch.world, launch.kernel) {
+                crate::arch::gpu::abort(fault);
             }
         }
     }
@@ -318,7 +316,7 @@ impl<K: Kernel> Launch<K> {
 
 /// Declares a kernel's arguments as a struct, and its entry point when compiling for a GPU.
 ///
-/// Each field must be an [`Arg`], and together they may take 288 bytes. See [`Kernel`] for an example.
+/// Each field must be an [`Arg`], and together they may take 320 bytes. See [`Kernel`] for an example.
 #[macro_export]
 macro_rules! kernel {
     (
@@ -341,7 +339,7 @@ macro_rules! kernel {
 
         const _: () = assert!(
             size_of::<$crate::backend::Launch<$name>>() <= 16 * $crate::backend::PARAMETER_WORDS,
-            "a kernel's arguments may take at most 288 bytes",
+            "a kernel's arguments may take at most 320 bytes",
         );
 
         #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]

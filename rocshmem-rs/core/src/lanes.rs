@@ -7,6 +7,7 @@ use crate::arch::{Arch, Width};
 use crate::copy::Crew;
 use crate::fault::{Call, Cause, Fault};
 use crate::status::{Patience, Waiting};
+use crate::tile::Tile;
 
 /// A scope, as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,9 +70,9 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
     pub(crate) fn crew(self) -> Crew {
         let arch = self.arch;
         match S::LEVEL {
-            Level::Thread => Crew { lane: 0, lanes: 1 },
-            Level::Wave => Crew { lane: arch.thread() % arch.wave_size(), lanes: wave_lanes(arch) },
-            Level::Workgroup => Crew { lane: arch.thread(), lanes: arch.threads() },
+            Level::Thread => Crew { lane: 0, lanes: 1, row: 1 },
+            Level::Wave => Crew { lane: arch.thread() % arch.wave_size(), lanes: wave_lanes(arch), row: A::Tile::ROW },
+            Level::Workgroup => Crew { lane: arch.thread(), lanes: arch.threads(), row: A::Tile::ROW },
         }
     }
 
@@ -90,17 +91,17 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
         }
     }
 
-    /// A barrier that tells whether any lane passes true.
+    /// A barrier that tells whether every lane comes, and passes true.
     #[inline(always)]
-    pub(crate) fn any(self, vote: bool) -> bool {
+    pub(crate) fn all(self, vote: bool) -> bool {
         match S::LEVEL {
             Level::Thread => vote,
             Level::Wave => {
                 // A vote alone orders no memory.
                 self.sync();
-                self.arch.wave_ballot(vote) != 0
+                self.arch.wave_ballot(vote).count_ones() == self.crew().lanes
             }
-            Level::Workgroup => self.arch.workgroup_any(vote),
+            Level::Workgroup => self.arch.workgroup_all(vote),
         }
     }
 
@@ -120,9 +121,9 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
     /// A barrier after which every lane fails if one has, so that none goes on with partial data.
     #[inline(always)]
     pub(crate) fn all_ok<T>(self, outcome: Result<T, Fault>) -> Result<T, Fault> {
-        let failed = self.any(outcome.is_err());
+        let all_ok = self.all(outcome.is_ok());
         let value = outcome?;
-        self.call.require(!failed, Cause::JobFailed)?;
+        self.call.require(all_ok, Cause::JobFailed)?;
         Ok(value)
     }
 

@@ -48,8 +48,9 @@ impl<T: Number, O: Binary<T> + Copy> Combine for Typed<T, O> {
     #[inline(always)]
     fn apply<V: Tile>(self, a: V, b: V) -> V {
         let (mut a, b) = ([a], [b]);
-        for (a, &b) in bytemuck::cast_slice_mut::<V, T>(&mut a).iter_mut().zip(bytemuck::cast_slice(&b)) {
-            *a = O::apply(*a, b);
+        let (sums, terms) = (bytemuck::cast_slice_mut::<V, T>(&mut a), bytemuck::cast_slice::<V, T>(&b));
+        for index in 0..size_of::<V>() / size_of::<T>() {
+            sums[index] = O::apply(sums[index], terms[index]);
         }
         a[0]
     }

@@ -1,6 +1,6 @@
 //! The job's failure board: host memory that every PE and every kernel can read.
 
-use core::mem::offset_of;
+use core::mem::{MaybeUninit, offset_of, transmute};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -79,7 +79,10 @@ impl Status {
             {
                 return;
             }
-            (self.record_address(self.record) as *mut Record).write_volatile(fault);
+            let record = self.record_address(self.record) as *mut MaybeUninit<u64>;
+            for (index, word) in transmute::<Record, [MaybeUninit<u64>; 4]>(fault).into_iter().enumerate() {
+                record.add(index).write_volatile(word);
+            }
             // Release: pairs with the host's acquire of `failed`, which then reads the record.
             arch.fence(Release);
             arch.store(failed, Width::B4, u64::from(self.record) + 1);
@@ -116,18 +119,5 @@ impl Status {
             patience.since = now;
         }
         call.require(now.saturating_sub(patience.since) <= self.timeout, Cause::TimedOut { wanted, found })
-    }
-
-    /// A GPU thread's pause. The board lies across the bus, so it is read about once a millisecond.
-    #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
-    #[inline(always)]
-    pub(crate) fn pause(self, arch: impl Arch, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
-        patience.polls = patience.polls.wrapping_add(1);
-        if !patience.polls.is_multiple_of(4096) {
-            return Ok(());
-        }
-        core::hint::cold_path();
-        // SAFETY: a GPU arch is made only from the status that its launch was given.
-        unsafe { self.review(arch, arch.clock(), patience, waiting) }
     }
 }

@@ -105,8 +105,8 @@ impl Strided {
                         |row, word| dst.store(arch, row * rows.dst, width, word),
                     );
                 } else if my_gang < gangs {
-                    let within = Crew { lane: crew.lane - my_gang * gang, lanes: gang };
-                    for row in (Crew { lane: my_gang, lanes: gangs }).indices(rows.count) {
+                    let within = Crew { lane: crew.lane - my_gang * gang, lanes: gang, ..crew };
+                    for row in (Crew { lane: my_gang, lanes: gangs, ..crew }).indices(rows.count) {
                         arch.copy(within, dst.part(row * rows.dst, block), src.part(row * rows.src, block));
                     }
                 }

@@ -13,6 +13,8 @@ use crate::sym::Local;
 pub trait Tile: Pod {
     /// What `load` and `store` need of an address.
     const ALIGN: usize;
+    /// Tiles in a cache line.
+    const ROW: usize;
 
     /// Loads a whole tile.
     unsafe fn load(arch: impl Arch, addr: usize) -> Self;
@@ -47,6 +49,7 @@ pub struct Line([u64; 8]);
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Tile for Line {
     const ALIGN: usize = 1;
+    const ROW: usize = 1;
 
     #[inline(always)]
     unsafe fn load(_: impl Arch, addr: usize) -> Self {
@@ -86,6 +89,7 @@ impl Chunk {
 
 impl Tile for Chunk {
     const ALIGN: usize = 16;
+    const ROW: usize = 8;
 
     #[inline(always)]
     unsafe fn load(arch: impl Arch, addr: usize) -> Self {

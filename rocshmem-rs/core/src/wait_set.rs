@@ -168,7 +168,7 @@ impl Job for Survey {
             })
         });
         lanes.all_ok(outcome)?;
-        Ok((self.blocking || !lanes.any(missed)).into())
+        Ok((self.blocking || lanes.all(!missed)).into())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use rocshmem_core::backend::{Members, run_kernel};
+use rocshmem_core::backend::{Members, Watch, run_kernel};
 use rocshmem_core::{Call, Cause, Kernel};
 
 use crate::error::{ErrorKind, Result};

@@ -4,32 +4,38 @@ use core::arch::amdgpu;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence, fence};
 
-use super::Arch;
+use super::{Arch, gpu};
 use crate::fault::Fault;
 use crate::kernel::Launch;
-use crate::status::{Patience, Status, Waiting};
+use crate::status::{Patience, Waiting};
 use crate::tile::Chunk;
 
 /// One lane of an AMD GPU.
 #[derive(Clone, Copy)]
 pub struct Amdgpu {
-    status: Status,
     votes: usize,
     threads: u32,
     workgroups: u32,
 }
 
 impl Amdgpu {
-    /// # Safety
-    /// `launch` must be what this grid was started with.
+    /// A thread that makes no group call.
+    pub(super) const ALONE: Self = Self { votes: 0, threads: 1, workgroups: 1 };
+
     #[inline(always)]
-    pub unsafe fn new<K>(launch: &Launch<K>) -> Self {
-        Self { status: launch.status, votes: launch.votes, threads: launch.threads, workgroups: launch.workgroups }
+    pub(crate) fn new<K>(launch: &Launch<K>) -> Self {
+        Self { votes: launch.votes, threads: launch.threads, workgroups: launch.workgroups }
     }
 
-    /// The or of every thread's `value`. Rust cannot address LDS, so it goes through device memory.
+    /// Ends this lane's wave. Barriers stop waiting for it.
     #[inline(always)]
-    fn workgroup_or(self, value: u64) -> u64 {
+    pub(super) fn exit() -> ! {
+        amdgpu::endpgm()
+    }
+
+    /// The sum of every thread's `value`. Rust cannot address LDS, so it goes through device memory.
+    #[inline(always)]
+    fn workgroup_sum(self, value: u64) -> u64 {
         // SAFETY: the launch provides one word for each workgroup.
         let word = unsafe { AtomicU64::from_ptr((self.votes as *mut u64).add(self.workgroup() as usize)) };
         if self.thread() == 0 {
@@ -37,7 +43,7 @@ impl Amdgpu {
         }
         self.workgroup_sync();
         if value != 0 {
-            word.fetch_or(value, Relaxed);
+            word.fetch_add(value, Relaxed);
         }
         self.workgroup_sync();
         let all = word.load(Relaxed);
@@ -97,24 +103,18 @@ unsafe impl Arch for Amdgpu {
         fence(Acquire);
     }
     #[inline(always)]
-    fn workgroup_any(self, vote: bool) -> bool {
-        self.workgroup_or(vote.into()) != 0
+    fn workgroup_all(self, vote: bool) -> bool {
+        self.workgroup_sum(vote.into()) == self.threads.into()
     }
     #[inline(always)]
     fn workgroup_share(self, value: u64) -> u64 {
-        self.workgroup_or(if self.thread() == 0 { value } else { 0 })
+        self.workgroup_sum(if self.thread() == 0 { value } else { 0 })
     }
 
     #[inline(always)]
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
         amdgpu::s_sleep::<1>();
-        self.status.pause(self, patience, waiting)
-    }
-    #[inline(always)]
-    fn faulted(self, fault: Fault) {
-        // A lane cannot return while others of its wave spin, and they may be waiting for it.
-        // SAFETY: the status is the launch's.
-        unsafe { self.status.raise(self, fault) }
+        gpu::pause(self, patience, waiting)
     }
     #[inline(always)]
     fn clock(self) -> u64 {

@@ -11,6 +11,8 @@ use crate::tile::Line;
 pub trait Watch: Sync {
     /// Yields or sleeps, or ends the wait.
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault>;
+    /// Fails the job, unless it has already failed.
+    fn raise(&self, fault: Fault);
     /// Nanoseconds since some fixed moment.
     fn clock(&self) -> u64;
 }
@@ -91,7 +93,7 @@ unsafe impl Arch for Cpu<'_> {
     #[inline(always)]
     fn workgroup_sync(self) {}
     #[inline(always)]
-    fn workgroup_any(self, vote: bool) -> bool {
+    fn workgroup_all(self, vote: bool) -> bool {
         vote
     }
     #[inline(always)]
@@ -108,6 +110,10 @@ unsafe impl Arch for Cpu<'_> {
         }
         core::hint::cold_path();
         self.watch.idle(patience, waiting)
+    }
+    #[inline(always)]
+    fn faulted(self, fault: Fault) {
+        self.watch.raise(fault);
     }
     #[inline(always)]
     fn clock(self) -> u64 {

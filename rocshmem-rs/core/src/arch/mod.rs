@@ -4,6 +4,8 @@
 pub mod amdgpu;
 #[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))]
 pub mod cpu;
+#[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
+pub mod gpu;
 #[cfg(target_arch = "nvptx64")]
 pub mod nvptx;
 pub mod portable;
@@ -104,9 +106,9 @@ pub unsafe trait Arch: Copy {
     /// The workgroup's barrier.
     #[doc(hidden)]
     fn workgroup_sync(self);
-    /// A barrier that tells whether any thread passes true.
+    /// A barrier that tells whether every thread comes, and passes true. One that has ended does not come.
     #[doc(hidden)]
-    fn workgroup_any(self, vote: bool) -> bool;
+    fn workgroup_all(self, vote: bool) -> bool;
     /// A barrier that returns the value that thread 0 passes.
     #[doc(hidden)]
     fn workgroup_share(self, value: u64) -> u64;
@@ -118,7 +120,7 @@ pub unsafe trait Arch: Copy {
     /// Waits a little after a failed poll, or ends the wait.
     #[doc(hidden)]
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault>;
-    /// Told of each fault where it arises, before the kernel returns it.
+    /// Fails the job where a fault arises, so that a kernel which ignores it still fails, as on a GPU.
     #[doc(hidden)]
     #[inline(always)]
     fn faulted(self, _fault: Fault) {}

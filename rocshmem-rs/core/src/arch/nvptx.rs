@@ -7,23 +7,30 @@
 use core::arch::{asm, nvptx};
 use core::sync::atomic::Ordering;
 
-use super::{Arch, Rmw, Width, portable};
+use super::{Arch, Rmw, Width, gpu, portable};
 use crate::fault::Fault;
 use crate::kernel::Launch;
 use crate::lanes::wave_lanes;
-use crate::status::{Patience, Status, Waiting};
+use crate::status::{Patience, Waiting};
 use crate::tile::Chunk;
 
 /// One thread of an NVIDIA GPU.
 #[derive(Clone, Copy)]
-pub struct Nvptx(Status);
+pub struct Nvptx;
 
 impl Nvptx {
-    /// # Safety
-    /// `launch` must be what this grid was started with.
+    pub(super) const ALONE: Self = Self;
+
     #[inline(always)]
-    pub unsafe fn new<K>(launch: &Launch<K>) -> Self {
-        Self(launch.status)
+    pub(crate) fn new<K>(_launch: &Launch<K>) -> Self {
+        Self
+    }
+
+    /// Ends this thread. Barriers and votes stop waiting for it.
+    #[inline(always)]
+    pub(super) fn exit() -> ! {
+        // SAFETY: a kernel's thread owns nothing that must be dropped.
+        unsafe { asm!("exit;", options(noreturn)) }
     }
 
     /// The lanes that exist in this warp: the last warp of a block may be partial.
@@ -119,16 +126,16 @@ unsafe impl Arch for Nvptx {
         unsafe { asm!("barrier.sync 0;") }
     }
     #[inline(always)]
-    fn workgroup_any(self, vote: bool) -> bool {
-        let any: u32;
+    fn workgroup_all(self, vote: bool) -> bool {
+        let ayes: u32;
         // SAFETY: a barrier.
         unsafe {
             asm!(
-                "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.or.pred p, 0, p; selp.u32 {0}, 1, 0, p; }}",
-                out(reg32) any, in(reg32) u32::from(vote),
+                "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }}",
+                out(reg32) ayes, in(reg32) u32::from(vote),
             );
         }
-        any != 0
+        ayes == self.threads()
     }
     #[inline(always)]
     fn workgroup_share(self, value: u64) -> u64 {
@@ -146,7 +153,7 @@ unsafe impl Arch for Nvptx {
 
     #[inline(always)]
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
-        self.0.pause(self, patience, waiting)
+        gpu::pause(self, patience, waiting)
     }
     #[inline(always)]
     fn clock(self) -> u64 {

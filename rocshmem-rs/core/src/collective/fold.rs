@@ -60,8 +60,8 @@ impl<C: Combine> Fold<C> {
         for pe in 0..self.team.n_pes {
             let mut next = load(pe)?;
             if pe != 0 {
-                for (next, total) in next.iter_mut().zip(total) {
-                    *next = self.combine.apply(total, *next);
+                for slot in 0..N {
+                    next[slot] = self.combine.apply(total[slot], next[slot]);
                 }
             }
             if matches!(self.mode, Mode::Inclusive | Mode::Exclusive) {
@@ -119,34 +119,40 @@ impl<C: Combine> Fold<C> {
             (self.dst + start, self.src + start, end - start)
         };
 
-        let step = crew.lanes as usize * size;
-        let mut offset = crew.lane as usize * size;
-        // SAFETY: the caller vouches for the ranges, and each tile lies in the slice.
-        unsafe {
-            while (dst | src).is_multiple_of(A::Tile::ALIGN) && offset + (DEPTH - 1) * step + size <= bytes {
-                self.across::<A::Tile, DEPTH>(
-                    #[inline(always)]
-                    |pe| {
-                        Ok(core::array::from_fn(|slot| Tile::load(arch, team.on(arch, pe, src + offset) + slot * step)))
-                    },
-                    #[inline(always)]
-                    |pe, tiles| {
-                        for (slot, tile) in tiles.into_iter().enumerate() {
-                            tile.store(arch, team.on(arch, pe, dst + offset) + slot * step);
-                        }
-                    },
-                )?;
-                offset += DEPTH * step;
-            }
-            while offset < bytes {
-                let part = |pe, start| Local::heap(team.on(arch, pe, start), bytes).tile::<A::Tile>(offset);
-                self.across(
-                    #[inline(always)]
-                    |pe| Ok([A::Tile::load_part(arch, part(pe, src))]),
-                    #[inline(always)]
-                    |pe, [tile]| tile.store_part(arch, part(pe, dst)),
-                )?;
-                offset += step;
+        let (gap, aligned) = (crew.row * size, (dst | src).is_multiple_of(A::Tile::ALIGN));
+        for mut offset in crew.bundles::<DEPTH>(size, bytes) {
+            // SAFETY: the caller vouches for the ranges, and each tile lies in the slice.
+            unsafe {
+                if aligned && offset + (DEPTH - 1) * gap + size <= bytes {
+                    self.across(
+                        #[inline(always)]
+                        |pe| {
+                            let mut tiles = [A::Tile::zeroed(); DEPTH];
+                            for (slot, tile) in tiles.iter_mut().enumerate() {
+                                *tile = Tile::load(arch, team.on(arch, pe, src + offset) + slot * gap);
+                            }
+                            Ok(tiles)
+                        },
+                        #[inline(always)]
+                        |pe, tiles| {
+                            for (slot, tile) in tiles.iter().enumerate() {
+                                tile.store(arch, team.on(arch, pe, dst + offset) + slot * gap);
+                            }
+                        },
+                    )?;
+                    continue;
+                }
+                let end = bytes.min(offset + DEPTH * gap);
+                while offset < end {
+                    let part = |pe, start| Local::heap(team.on(arch, pe, start), bytes).tile::<A::Tile>(offset);
+                    self.across(
+                        #[inline(always)]
+                        |pe| Ok([A::Tile::load_part(arch, part(pe, src))]),
+                        #[inline(always)]
+                        |pe, [tile]| tile.store_part(arch, part(pe, dst)),
+                    )?;
+                    offset += gap;
+                }
             }
         }
         Ok(())

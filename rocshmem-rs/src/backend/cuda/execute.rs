@@ -88,8 +88,7 @@ impl Cuda {
         // SAFETY: every range is now device memory, and the result is pinned.
         unsafe {
             // The command names its own team, so the kernel never looks at the world's.
-            let launch = self.launch(Default::default(), grid, Execute::new(call, command, queue.result()));
-            self.library.enqueue(&queue, launch)?;
+            self.library.enqueue(&queue, Default::default(), grid, Execute::new(call, command, queue.result()))?;
             queue.finish(&pe.watcher)?;
             if pe.watcher.control.failure().is_some() {
                 return Ok(None);

@@ -15,7 +15,7 @@ use device::{Result, driver};
 use heaps::Heaps;
 use program::Program;
 use queue::Queues;
-use rocshmem_core::backend::{Launch, Members, Status};
+use rocshmem_core::backend::{Members, Status};
 use rocshmem_core::{Call, Kernel};
 
 use super::Memory;
@@ -103,15 +103,10 @@ impl Cuda {
         let heaps = Heaps::reserve(device.clone(), control.pe, control.n_pes, stride)?;
         let (pinned, board) = PinnedBoard::new(&device, control)?;
         let host = control.status();
-        Ok(Self {
-            status: Status { board, claim: heaps.layout.base + SCRATCH_BYTES, record: host.record + 1, ..host },
-            heaps,
-            queues: Queues::new(device.clone())?,
-            library: Program::load(&device, include_str!("kernels.ptx"))?,
-            _board: pinned,
-            pes_on_device: info.pes_on_device,
-            device,
-        })
+        let status = Status { board, claim: heaps.layout.base + SCRATCH_BYTES, record: host.record + 1, ..host };
+        let queues = Queues::new(device.clone())?;
+        let library = Program::load(&device, &queues.take()?, include_str!("kernels.ptx"), status)?;
+        Ok(Self { device, heaps, queues, library, _board: pinned, status, pes_on_device: info.pes_on_device })
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -133,11 +128,7 @@ impl Cuda {
     }
 
     pub(crate) fn load(&self, ptx: &str) -> Result<Module<'_>> {
-        Ok(Module { cuda: self, program: Program::load(&self.device, ptx)? })
-    }
-
-    fn launch<K>(&self, world: Members, Grid { workgroups, threads }: Grid, kernel: K) -> Launch<K> {
-        Launch { status: self.status, world, votes: 0, workgroups, threads, kernel }
+        Ok(Module { cuda: self, program: Program::load(&self.device, &self.queues.take()?, ptx, self.status)? })
     }
 }
 
@@ -161,7 +152,7 @@ impl Module<'_> {
         let run = || {
             let queue = self.cuda.queues.take()?;
             // SAFETY: the caller's promise, and the one that made the image.
-            unsafe { self.program.enqueue(&queue, self.cuda.launch(world, grid, kernel)) }?;
+            unsafe { self.program.enqueue(&queue, world, grid, kernel) }?;
             queue.finish(&pe.watcher)
         };
         run().map_err(|kind| pe.fail_with(Call::launch, kind))

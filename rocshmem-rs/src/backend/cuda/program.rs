@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUlimit::CU_LIMIT_STACK_SIZE};
 use rocshmem_core::Kernel;
-use rocshmem_core::backend::{Launch, PARAMETER_WORDS};
+use rocshmem_core::backend::{Launch, Members, PARAMETER_WORDS, Status};
 
 use super::device::{Device, Result, driver};
 use super::queue::Queue;
 use crate::error::ErrorKind;
+use crate::module::Grid;
 
 pub(super) struct Program {
     device: Arc<Device>,
@@ -23,10 +24,9 @@ pub(super) struct Program {
 impl Program {
     /// Loads every kernel now, and makes room for its stack. Left to a kernel's first launch,
     /// either would wait for running kernels, which may be waiting for that one.
-    pub fn load(device: &Arc<Device>, ptx: &str) -> Result<Self> {
+    pub fn load(device: &Arc<Device>, queue: &Queue<'_>, ptx: &str, status: Status) -> Result<Self> {
         let text = |text: &str| CString::new(text).map_err(|_| ErrorKind::Invalid("the image is not PTX".into()));
-        let _current = device.enter()?;
-        let mut module = null_mut();
+        let (mut module, mut global, mut bytes) = (null_mut(), 0, 0);
         // SAFETY: the strings end in NUL, and each function comes from the module.
         unsafe {
             driver!(cuModuleLoadData(&mut module, text(ptx)?.as_ptr().cast()))?;
@@ -41,6 +41,8 @@ impl Program {
                 }
                 program.functions.insert(name.into(), function as usize);
             }
+            driver!(cuModuleGetGlobal_v2(&mut global, &mut bytes, module, c"ROCSHMEM_STATUS".as_ptr()))?;
+            queue.copy(global as usize, &raw const status as usize, size_of::<Status>().min(bytes))?;
             Ok(program)
         }
     }
@@ -84,10 +86,16 @@ impl Program {
 
     /// # Safety
     /// The program must have been built from `K`'s source, and the launch's addresses must be valid.
-    pub unsafe fn enqueue<K: Kernel>(&self, queue: &Queue<'_>, launch: Launch<K>) -> Result<()> {
+    pub unsafe fn enqueue<K: Kernel>(
+        &self,
+        queue: &Queue<'_>,
+        world: Members,
+        Grid { workgroups, threads }: Grid,
+        kernel: K,
+    ) -> Result<()> {
         let mut words = [MaybeUninit::<u128>::zeroed(); PARAMETER_WORDS];
         const { assert!(size_of::<Launch<K>>() <= 16 * PARAMETER_WORDS) };
-        let (function, Launch { workgroups, threads, .. }) = (self.function(K::NAME)?, launch);
+        let (function, launch) = (self.function(K::NAME)?, Launch { world, votes: 0, workgroups, threads, kernel });
         // SAFETY: the launch fits in the words, which the driver copies before it returns.
         unsafe {
             words.as_mut_ptr().cast::<Launch<K>>().write_unaligned(launch);

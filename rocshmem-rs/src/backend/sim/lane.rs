@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering;
 
 use corosensei::Yielder;
-use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Waiting, Width, portable};
+use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Waiting, Watch, Width, portable};
 use rocshmem_core::{Arch, Fault};
 
 use crate::module::Grid;
@@ -123,8 +123,8 @@ unsafe impl Arch for &Lane<'_> {
     fn workgroup_sync(self) {
         self.meet(Level::Workgroup, Purpose::Sync, 0, 0);
     }
-    fn workgroup_any(self, vote: bool) -> bool {
-        self.meet(Level::Workgroup, Purpose::Vote, vote.into(), 0) != 0
+    fn workgroup_all(self, vote: bool) -> bool {
+        self.meet(Level::Workgroup, Purpose::Vote, (!vote).into(), 0) == 0
     }
     fn workgroup_share(self, value: u64) -> u64 {
         self.meet(Level::Workgroup, Purpose::Exchange, value, 0)
@@ -143,6 +143,9 @@ unsafe impl Arch for &Lane<'_> {
         self.writing.set(false);
         self.stop(Stop::Polling { waiting, first: patience.polls == 1 });
         Ok(())
+    }
+    fn faulted(self, fault: Fault) {
+        self.watcher.raise(fault);
     }
     fn clock(self) -> u64 {
         now()

@@ -8,7 +8,7 @@ mod schedule;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use rocshmem_core::backend::{Members, Patience};
+use rocshmem_core::backend::{Members, Patience, Watch};
 use rocshmem_core::{Call, Cause, Fault, Kernel};
 use schedule::{Scheduler, Turn};
 

@@ -1,0 +1,48 @@
+//! What NVIDIA and AMD GPUs do alike: waiting, and ending a thread that has failed.
+//!
+//! On a GPU a fault is never returned. LLVM does not thread jumps there, so a `Result` that could
+//! be an error would keep its payload in registers, and be tested again at every `?`.
+
+use core::mem::MaybeUninit;
+
+use crate::arch::Arch;
+use crate::backend::Gpu;
+use crate::fault::Fault;
+use crate::status::{Patience, Status, Waiting};
+
+/// The PE's way to the failure board. Each PE loads its own copy of a module, and then sets this.
+#[unsafe(no_mangle)]
+static mut ROCSHMEM_STATUS: Status = Status { board: 0, claim: 0, timeout: 0, record: 0 };
+
+/// The board lies across the bus, so a wait reads it only about once a millisecond.
+#[inline(always)]
+pub fn pause(arch: Gpu, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
+    patience.polls = patience.polls.wrapping_add(1);
+    if !patience.polls.is_multiple_of(4096) {
+        return Ok(());
+    }
+    core::hint::cold_path();
+    // SAFETY: the host sets the status before any launch, and never again.
+    unsafe { ROCSHMEM_STATUS.review(arch, arch.clock(), patience, waiting) }
+}
+
+/// Fails the job and ends this thread. Unlike a trap, it leaves the GPU's context usable.
+#[inline(always)]
+pub fn abort(fault: Fault) -> ! {
+    type Word = MaybeUninit<u64>;
+
+    // As four words the fault travels in registers; as a struct it would need a stack.
+    #[cold]
+    #[inline(never)]
+    fn report(call: Word, cause: Word, first: Word, second: Word) -> ! {
+        // SAFETY: the words are a fault's, and the status is set as above.
+        unsafe {
+            ROCSHMEM_STATUS.raise(Gpu::ALONE, core::mem::transmute::<[Word; 4], Fault>([call, cause, first, second]))
+        };
+        Gpu::exit()
+    }
+
+    // SAFETY: any bytes are valid words.
+    let [call, cause, first, second] = unsafe { core::mem::transmute::<Fault, [Word; 4]>(fault) };
+    report(call, cause, first, second)
+}
