@@ -34,19 +34,20 @@ need_mpi() {
     export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=sm,self
 }
 
-# need_wheels FOLDER REQUIREMENT...: unpacks PyPI packages under target/tools.
-need_wheels() {
+# need_wheel FOLDER REQUIREMENT: unpacks a PyPI package under target/tools.
+need_wheel() {
     local folder=$TOOLS/$1
-    shift
     [[ -d $folder ]] && return
     python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
+    need_packages unzip
     rm -rf "$folder.part"
-    python3 -m pip install --quiet --no-deps --target "$folder.part" "$@" >&2
+    python3 -m pip download --quiet --no-deps --only-binary :all: --dest "$folder.part" "$2" >&2
+    (cd "$folder.part" && unzip -q ./*.whl && rm ./*.whl)
     mv "$folder.part" "$folder"
 }
 
 need_ptxas() {
-    need_wheels cuda 'nvidia-cuda-nvcc==13.0.*'
+    need_wheel cuda 'nvidia-cuda-nvcc==13.0.*'
 }
 
 need_rust_source() {

@@ -52,6 +52,8 @@ pub use rocshmem_core::{
     Wave, Workgroup, Xor, args, bf16, f16, kernel,
 };
 pub use team::{MAX_TEAMS, Team};
+#[doc(hidden)]
+pub use watch::widest_vectors;
 pub use world::{Info, World};
 
 /// The most PEs in a job.

@@ -47,7 +47,7 @@ pub(crate) fn rest(waited: u64) {
 }
 
 /// The vector instructions that this processor has.
-pub(crate) fn widest_vectors() -> Vectors {
+pub fn widest_vectors() -> Vectors {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;

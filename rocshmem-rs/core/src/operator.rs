@@ -3,11 +3,12 @@
 use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 
+use bytemuck::cast;
 use half::{bf16, f16};
 use num_complex::Complex;
 
 use crate::element::Element;
-use crate::tile::Tile;
+use crate::tile::{Chunk, Tile};
 
 /// An operator on two numbers of one type.
 pub trait Binary<T> {
@@ -288,9 +289,25 @@ impl Operator<u8> for Reduction {
 }
 
 impl Combine for Reduction {
-    // One copy of this table serves every call site of a module.
-    #[inline(never)]
+    #[inline(always)]
     fn apply<V: Tile>(self, a: V, b: V) -> V {
+        // On a GPU one copy of the table serves a whole module. As integers, the tiles travel in registers.
+        #[inline(never)]
+        fn outlined(reduction: Reduction, a: u128, b: u128) -> u128 {
+            cast(reduction.dispatch::<Chunk>(cast(a), cast(b)))
+        }
+        if size_of::<V>() == size_of::<Chunk>() { cast(outlined(self, cast(a), cast(b))) } else { self.dispatch(a, b) }
+    }
+
+    #[inline(always)]
+    fn erase(self) -> Reduction {
+        self
+    }
+}
+
+impl Reduction {
+    #[inline(always)]
+    fn dispatch<V: Tile>(self, a: V, b: V) -> V {
         macro_rules! table {
             ($($op:ident: $($kinds:pat => $type:ty),+;)+) => {
                 match (self.op, self.kind) {
@@ -312,10 +329,5 @@ impl Combine for Reduction {
             Or: _ => u64;
             Xor: _ => u64;
         }
-    }
-
-    #[inline(always)]
-    fn erase(self) -> Reduction {
-        self
     }
 }

@@ -116,8 +116,10 @@ impl Job for Message {
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         lanes.sync();
-        let outcome = lanes.crew().indices(Mailbox::tiles::<A::Tile>(self.data.bytes)).try_for_each(|index| {
-            let offset = index * size_of::<A::Tile>();
+        let tiles = Mailbox::tiles::<A::Tile>(self.data.bytes);
+        let outcome = lanes.crew().indices(tiles).try_for_each(|index| {
+            // The receiver starts at the end, so that it does not poll the lines that the sender is writing.
+            let offset = if self.receive { tiles - 1 - index } else { index } * size_of::<A::Tile>();
             // SAFETY: the caller's promise.
             unsafe {
                 if self.receive {

@@ -1,0 +1,79 @@
+//! Calls that kernels make.
+
+use std::time::Duration;
+
+use rocshmem::{Backend, Grid, Kernel, Module, World};
+
+use crate::harness::{Case, Timer};
+use crate::host_cases::{BIGGEST, Buffers, one_sided};
+use crate::kernels::*;
+
+#[derive(Clone, Copy)]
+struct Maker<'a> {
+    world: &'a World,
+    module: &'a Module<'a>,
+    buffers: &'a Buffers,
+    grid: Grid,
+    bytes: usize,
+    /// How far the source is out of alignment.
+    skew: usize,
+}
+
+impl<'a> Maker<'a> {
+    fn timer<K: Kernel + From<Work<'a>>>(self) -> Timer<'a> {
+        let Self { world, buffers: buffers @ Buffers { dst, src, words, .. }, bytes, skew, .. } = self;
+        Box::new(move |iterations| {
+            buffers.reset(world)?;
+            let work =
+                Work { dst: dst.slice(..bytes)?, src: src.slice(skew..skew + bytes)?, words: words.sym(), iterations };
+            self.module.launch_all(self.grid, K::from(work))?;
+            Ok(Duration::from_nanos(words.to_vec()?[ELAPSED]))
+        })
+    }
+
+    fn case<K: Kernel + From<Work<'a>>>(self, name: &str) -> Case<'a> {
+        Case::new("kernel", name, self.bytes, self.timer::<K>())
+    }
+
+    fn pair<K: Kernel + From<Work<'a>>, B: Kernel + From<Work<'a>>>(self, name: &str) -> Case<'a> {
+        // The bare kernels know two PEs, and never give up a core.
+        if self.world.n_pes() == 2 { self.case::<K>(name).beside(self.timer::<B>()) } else { self.case::<K>(name) }
+    }
+}
+
+pub fn all<'a>(world: &'a World, module: &'a Module<'a>, buffers: &'a Buffers) -> Vec<Case<'a>> {
+    let thread = Maker { world, module, buffers, grid: Grid::new(1, 1), bytes: 0, skew: 0 };
+    let group = |threads, bytes, skew| Maker { grid: Grid::new(1, threads), bytes, skew, ..thread };
+    let mut cases = vec![
+        thread.pair::<G, BareG>("g"),
+        thread.pair::<FetchAdd, BareFetchAdd>("fetch_add"),
+        thread.pair::<PingPong, BarePingPong>("ping-pong"),
+        group(256, 0, 0).pair::<Barrier, BareBarrier>("workgroup barrier"),
+    ];
+    cases.extend([8, 64 << 10].map(|bytes| group(256, bytes, 0).case::<PutSignal>("workgroup put_signal round trip")));
+    let sums = [8, 1000, 4 << 10, 8 << 10, 16 << 10, 17 << 10, 64 << 10, 1 << 20];
+    cases.extend(sums.map(|bytes| group(256, bytes, 0).case::<FloatSum>("workgroup f32 sum")));
+    if world.info().backend != Backend::Cuda {
+        return cases;
+    }
+
+    for (skew, alignment) in [(0, "aligned"), (3, "unaligned")] {
+        for bytes in [4 << 10, 1 << 20] {
+            cases.push(group(32, bytes, skew).pair::<WaveGet, BareWaveGet>(&format!("wave get, {alignment},")));
+            for threads in [256, 1024] {
+                cases.push(
+                    group(threads, bytes, skew)
+                        .pair::<WorkgroupGet, BareWorkgroupGet>(&format!("{threads}-thread get, {alignment},")),
+                );
+            }
+        }
+        // The host's get is the driver's device-to-device copy. Both sides are timed with their launch.
+        let (bytes, grid) = (BIGGEST, Grid::new((BIGGEST / (64 << 10)) as u32, 256));
+        let ends = move || Ok::<_, rocshmem::Error>((buffers.dst.slice(..bytes)?, buffers.src.slice(skew..)?));
+        let ours =
+            one_sided(world, buffers, move |_| ends().and_then(|(dst, src)| module.launch(grid, GridGet { dst, src })));
+        let driver = one_sided(world, buffers, move |_| ends().and_then(|(dst, src)| world.get(dst, src, 1)));
+        cases.push(Case::new("kernel", &format!("grid get, {alignment},"), bytes, ours).beside(driver));
+    }
+    cases
+}

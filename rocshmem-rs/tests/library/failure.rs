@@ -1,0 +1,77 @@
+use rocshmem::{Cmp, ErrorKind};
+use rocshmem_test_kernels::Waiter;
+
+use crate::*;
+
+#[test]
+fn a_pe_that_leaves_fails_host_and_kernel_waits_and_is_named() {
+    for config in configs() {
+        let messages = parking_lot::Mutex::new(Vec::new());
+        let outcome = config.run_threads(3, |world| {
+            let (words, module) = (world.alloc_zeroed(3)?, load(world)?);
+            let error = match world.my_pe() {
+                0 => world.barrier_all(),
+                1 => module.launch(Grid::new(1, 33), Waiter { words: words.sym() }),
+                _ => return world.p(words.at(9), 0, 0),
+            };
+            messages.lock().push(error.unwrap_err().to_string());
+            Ok(())
+        });
+        assert_fails(outcome, "PE 2: p: out of bounds");
+        let messages = messages.into_inner();
+        assert!(
+            messages.len() == 2 && messages.iter().all(|message| message.contains("PE 2 died or left")),
+            "{messages:?}"
+        );
+    }
+}
+
+#[test]
+fn a_panic_fails_the_others_and_is_passed_on() {
+    let message = parking_lot::Mutex::new(String::new());
+    let job = std::panic::AssertUnwindSafe(|| {
+        on_host(2, |world| {
+            assert!(world.my_pe() == 0, "on purpose");
+            *message.lock() = world.barrier_all().unwrap_err().to_string();
+            Ok(())
+        });
+    });
+    assert_eq!(std::panic::catch_unwind(job).unwrap_err().downcast_ref(), Some(&"on purpose"));
+    let message = message.into_inner();
+    assert!(message.contains("on PE 1") && message.contains("panicked"), "{message}");
+}
+
+#[test]
+fn global_exit_gives_every_pe_its_status() {
+    let outcome = host_config().run_threads(3, |world| {
+        let word = world.signal_word()?;
+        let error =
+            if world.my_pe() == 1 { world.global_exit(3) } else { world.wait_until(&word, Cmp::Eq(1)).unwrap_err() };
+        assert_eq!(error.exit_status(), 3, "{error}");
+        Err::<(), _>(error)
+    });
+    assert_eq!(outcome.unwrap_err().exit_status(), 3);
+}
+
+#[test]
+fn a_host_wait_times_out_with_both_values() {
+    let world = host_config().timeout(Duration::from_millis(100)).init().unwrap();
+    let word = world.alloc_from(&[4u64]).unwrap();
+    assert_fails(
+        world.wait_until(&word, Cmp::Ge(9)),
+        "PE 0: wait_until: timed out (the wait compares with 9 and found 4)",
+    );
+}
+
+#[test]
+fn a_missing_back_end_is_an_error_on_every_pe() {
+    let id = rocshmem::UniqueId::generate().unwrap();
+    std::thread::scope(|scope| {
+        let start = |pe, backend| {
+            scope.spawn(move || config(backend).init_at(rocshmem::Placement { id, pe, n_pes: 2 }).err().unwrap())
+        };
+        let [fine, missing] = [start(0, Backend::Cpu), start(1, Backend::Hip)].map(|thread| thread.join().unwrap());
+        assert!(matches!(missing.kind(), ErrorKind::Unavailable(_)), "{missing}");
+        assert!(fine.to_string().contains("it failed on PE 1: this version has no hip back end"), "{fine}");
+    });
+}

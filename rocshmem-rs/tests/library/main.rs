@@ -1,0 +1,91 @@
+//! The library, through its public interface.
+//!
+//! Tests run on `cpu` and on `sim`. When `ROCSHMEM_TEST_PTX` names the PTX of the test kernels they
+//! run on `cuda` instead.
+
+mod atomics;
+mod bootstrap;
+mod collectives;
+mod copies;
+mod failure;
+mod heap;
+mod kernels;
+mod teams;
+mod waits;
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+use rocshmem::{Backend, Config, Grid, Image, Module, Result, Team, World};
+use rocshmem_test_kernels::{Task, Who};
+
+const EVERYONE: [Who; 4] = [Who::Host, Who::Thread, Who::Wave, Who::Workgroup];
+const GUARD: u8 = 0xaa;
+
+fn ptx() -> Option<String> {
+    std::env::var_os("ROCSHMEM_TEST_PTX").map(|path| std::fs::read_to_string(path).unwrap())
+}
+
+fn config(backend: Backend) -> Config {
+    Config::new().backend(backend).timeout(Duration::from_secs(30))
+}
+
+/// One configuration for each way to run a kernel.
+fn configs() -> Vec<Config> {
+    match ptx() {
+        Some(_) => vec![config(Backend::Cuda)],
+        None => vec![config(Backend::Cpu), config(Backend::Sim), config(Backend::Sim).sim_wave_size(64).sim_seed(1)],
+    }
+}
+
+/// The configuration for tests that launch nothing.
+fn host_config() -> Config {
+    configs().remove(0)
+}
+
+fn on_host(n_pes: usize, main: impl Fn(&World) -> Result<()> + Sync) {
+    host_config().run_threads(n_pes, main).unwrap();
+}
+
+fn load(world: &World) -> Result<Module<'_>> {
+    let ptx = ptx();
+    // SAFETY: whoever sets the variable builds the PTX from this tree.
+    world.load_module(ptx.as_deref().map_or(Image::HOST_ONLY, |ptx| unsafe { Image::from_ptx(ptx) }))
+}
+
+fn with_kernels(n_pes: usize, main: impl Fn(&World, &Module<'_>) -> Result<()> + Sync) {
+    for config in configs() {
+        config.run_threads(n_pes, |world| main(world, &load(world)?)).unwrap();
+    }
+}
+
+/// Has `who` do the task, in a workgroup of `threads`.
+fn perform(team: &Team, module: &Module<'_>, who: Who, threads: u32, task: impl Task) -> Result<()> {
+    if who == Who::Host { task.perform(team) } else { module.launch(Grid::new(1, threads), task) }
+}
+
+/// The same seeded cases on every run and every PE.
+fn cases<S: Strategy>(count: usize, strategy: S) -> Vec<S::Value> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
+}
+
+/// Odd bytes that depend on the PE and the position.
+fn pattern(pe: usize, len: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(pe as u64);
+    (0..len).map(|_| random.u8(..) | 1).collect()
+}
+
+#[track_caller]
+fn assert_bytes(found: &[u8], expected: &[u8], case: impl Debug) {
+    let first = found.iter().zip(expected).position(|(found, expected)| found != expected);
+    assert_eq!((first, found.len()), (None, expected.len()), "first wrong byte, in {case:?}");
+}
+
+#[track_caller]
+fn assert_fails<T>(outcome: Result<T>, text: &str) {
+    let message = outcome.err().expect("the call should fail").to_string();
+    assert!(message.contains(text), "{message:?} should contain {text:?}");
+}
