@@ -16,6 +16,38 @@
 //! # Ok::<(), rocshmem::Error>(())
 //! ```
 //!
+//! Safe code cannot use freed memory, or mix up the kinds of address and operator. None of these compiles:
+//!
+//! ```compile_fail,E0505
+//! # fn run(world: &rocshmem::World) -> rocshmem::Result<()> {
+//! let buffer = world.alloc::<u64>(1)?;
+//! let view = buffer.sym();
+//! world.free(buffer)?;
+//! world.p(view, 1, 0)
+//! # }
+//! ```
+//!
+//! ```compile_fail,E0277
+//! # fn run(world: &rocshmem::World, buffer: &rocshmem::Buffer<u64>) -> rocshmem::Result<()> {
+//! let mapped = world.ptr(buffer, 1)?.unwrap();
+//! world.put(mapped, &[1], 1)
+//! # }
+//! ```
+//!
+//! ```compile_fail,E0308
+//! # fn run(world: &rocshmem::World, word: &rocshmem::Buffer<u64>) -> rocshmem::Result<u64> {
+//! world.wait_until(word, rocshmem::Signal::Add(1))
+//! # }
+//! ```
+//!
+//! ```compile_fail,E0277
+//! # fn run(world: &rocshmem::World, reals: &rocshmem::Buffer<f32>) -> rocshmem::Result<()> {
+//! world.reduce(reals, reals, rocshmem::Xor)
+//! # }
+//! ```
+//!
+//! # Where to start
+//!
 //! - [`Config`] starts a [`World`], which allocates [`Buffer`]s and splits into [`Team`]s.
 //! - [`Context`] has every communication call. A world and a team dereference to one.
 //! - A [`Kernel`] makes the same calls on a GPU or the CPU; a [`Module`] launches it.

@@ -52,6 +52,8 @@ pub struct Module<'w> {
 
 impl World {
     /// Loads every kernel of `image`. Collective, because loading can block behind a kernel that waits.
+    ///
+    /// A GPU keeps each distinct image until the world ends.
     pub fn load_module(&self, image: Image<'_>) -> Result<Module<'_>> {
         self.council.barrier(Call::load_module)?;
         let loaded = self.host().pe.cuda().map(|cuda| {

@@ -26,11 +26,16 @@ pub trait Job: Copy + Hash + Into<Command> {
     /// # Safety
     /// Every range in the job must be valid, and every lane of the group must run the same job.
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault>;
+
+    /// Visits each range that may be private, with whether the job writes it.
+    #[inline(always)]
+    fn locals(&mut self, _visit: impl FnMut(&mut Local, bool)) {}
 }
 
 macro_rules! commands {
     ($($name:ident($job:ty),)+) => {
-        /// Any job, as data that the host can pass to the library's kernel.
+        /// Any job, as data that the host can pass to the library's kernel. By the time that it
+        /// runs, the host must have moved its private ranges to memory that the GPU can reach.
         #[derive(Clone, Copy, Hash)]
         #[repr(C, u32)]
         #[allow(missing_docs)]
@@ -52,9 +57,20 @@ macro_rules! commands {
                 // SAFETY: the caller's promise.
                 unsafe {
                     match self {
-                        $(Self::$name(job) => job.run(lanes),)+
+                        $(Self::$name(mut job) => {
+                            // Saying so drops the code for private ranges.
+                            job.locals(|local, _| local.private = false);
+                            job.run(lanes)
+                        })+
                         Self::Fold(job) => job.run(lanes),
                     }
+                }
+            }
+
+            fn locals(&mut self, visit: impl FnMut(&mut Local, bool)) {
+                match self {
+                    $(Self::$name(job) => job.locals(visit),)+
+                    Self::Fold(job) => job.locals(visit),
                 }
             }
         }
@@ -75,24 +91,4 @@ commands! {
     Gather(Gather),
     Alltoalls(Alltoalls),
     Varied(Varied),
-}
-
-impl Command {
-    /// Visits each range that may be private, with whether the job writes it.
-    #[inline(always)]
-    pub fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
-        match self {
-            Self::Transfer(Transfer { dst, src }) | Self::Strided(StridedTransfer { dst, src, .. }) => {
-                visit(src, false);
-                visit(dst, true);
-            }
-            Self::Message(job) => visit(&mut job.data, job.receive),
-            Self::Survey(job) => {
-                visit(&mut job.mask, false);
-                visit(&mut job.values, false);
-                visit(&mut job.indices, true);
-            }
-            _ => {}
-        }
-    }
 }

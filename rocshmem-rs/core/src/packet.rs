@@ -107,12 +107,17 @@ impl Mailbox {
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
 pub struct Message {
-    pub data: Local,
-    pub receive: bool,
+    data: Local,
+    receive: bool,
     mailbox: Mailbox,
 }
 
 impl Job for Message {
+    #[inline(always)]
+    fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
+        visit(&mut self.data, self.receive);
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         lanes.sync();

@@ -38,6 +38,12 @@ impl Transfer {
 
 impl Job for Transfer {
     #[inline(always)]
+    fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
+        visit(&mut self.src, false);
+        visit(&mut self.dst, true);
+    }
+
+    #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         // Any lane may have written the source, and any lane may go on to fence or read the result.
         lanes.sync();

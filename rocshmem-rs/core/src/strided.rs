@@ -119,12 +119,18 @@ impl Strided {
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
 pub struct StridedTransfer {
-    pub dst: Local,
-    pub src: Local,
+    dst: Local,
+    src: Local,
     shape: Strided,
 }
 
 impl Job for StridedTransfer {
+    #[inline(always)]
+    fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
+        visit(&mut self.src, false);
+        visit(&mut self.dst, true);
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         lanes.sync();

@@ -89,10 +89,10 @@ pub struct Survey {
     count: usize,
     wanted: u64,
     /// Empty when there is no mask.
-    pub mask: Local,
+    mask: Local,
     /// Empty when `wanted` serves for all.
-    pub values: Local,
-    pub indices: Local,
+    values: Local,
+    indices: Local,
     relation: Relation,
     quorum: Quorum,
     blocking: bool,
@@ -140,6 +140,13 @@ impl Survey {
 }
 
 impl Job for Survey {
+    #[inline(always)]
+    fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
+        visit(&mut self.mask, false);
+        visit(&mut self.values, false);
+        visit(&mut self.indices, true);
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         let arch = lanes.arch;

@@ -36,9 +36,7 @@ impl Execute {
 impl Kernel for Execute {
     #[inline(always)]
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
-        let Request { mut command, result, call } = self.request;
-        // The host has staged every private range, and saying so drops the code for them.
-        command.locals(|local, _| local.private = false);
+        let Request { command, result, call } = self.request;
         let workgroup = ctx.workgroup();
         let (engine, ..) = workgroup.parts();
         // SAFETY: the promise made to `new`.

@@ -1,6 +1,6 @@
 //! The host's calls on a GPU heap: a copy goes to the driver, and all else to the library's kernel.
 
-use rocshmem_core::backend::{Command, Local};
+use rocshmem_core::backend::{Command, Job, Local};
 use rocshmem_core::{Call, Entry};
 use rocshmem_kernels::Execute;
 

@@ -6,13 +6,15 @@ mod heaps;
 mod program;
 mod queue;
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use cudarc::driver::sys;
 pub(crate) use device::Device;
 use device::{Result, driver};
 use heaps::Heaps;
+use parking_lot::Mutex;
 use program::Program;
 use queue::Queues;
 use rocshmem_core::backend::{Members, Status};
@@ -67,6 +69,9 @@ pub(crate) struct Cuda {
     heaps: Heaps,
     queues: Queues,
     library: Program,
+    /// Users' programs, by their text. They stay loaded, because unloading can wait for a kernel
+    /// of another thread, which may be waiting for this one.
+    programs: Mutex<HashMap<String, Arc<Program>>>,
     _board: PinnedBoard,
     status: Status,
     pes_on_device: usize,
@@ -106,7 +111,16 @@ impl Cuda {
         let status = Status { board, claim: heaps.layout.base + SCRATCH_BYTES, record: host.record + 1, ..host };
         let queues = Queues::new(device.clone())?;
         let library = Program::load(&device, &queues.take()?, include_str!("kernels.ptx"), status)?;
-        Ok(Self { device, heaps, queues, library, _board: pinned, status, pes_on_device: info.pes_on_device })
+        Ok(Self {
+            device,
+            heaps,
+            queues,
+            library,
+            programs: Mutex::default(),
+            _board: pinned,
+            status,
+            pes_on_device: info.pes_on_device,
+        })
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -128,14 +142,20 @@ impl Cuda {
     }
 
     pub(crate) fn load(&self, ptx: &str) -> Result<Module<'_>> {
-        Ok(Module { cuda: self, program: Program::load(&self.device, &self.queues.take()?, ptx, self.status)? })
+        let program = match self.programs.lock().entry(ptx.into()) {
+            Entry::Occupied(loaded) => loaded.get().clone(),
+            Entry::Vacant(new) => {
+                new.insert(Program::load(&self.device, &self.queues.take()?, ptx, self.status)?.into()).clone()
+            }
+        };
+        Ok(Module { cuda: self, program })
     }
 }
 
 /// A user's kernels on one PE's GPU.
 pub(crate) struct Module<'a> {
     cuda: &'a Cuda,
-    program: Program,
+    program: Arc<Program>,
 }
 
 impl Module<'_> {
