@@ -120,13 +120,8 @@ fn transfers(make: Maker<'_>) -> Vec<Case<'_>> {
     let Maker { world, buffers: Buffers { dst, src, words, .. } } = make;
     let mut cases = vec![
         Case::new("rma", "p", 8, make.one(move |round| world.p(words, round, black_box(1)))),
-        Case::new("rma", "g", 8, make.one(move |_| world.g(words, black_box(1)).map(|value| _ = black_box(value)))),
-        Case::new(
-            "atomic",
-            "fetch_add",
-            8,
-            make.one(move |_| world.fetch_add(words, 1, black_box(1)).map(|old| _ = black_box(old))),
-        ),
+        Case::new("rma", "g", 8, make.one(move |_| world.g(words, black_box(1)).and_then(keep))),
+        Case::new("atomic", "fetch_add", 8, make.one(move |_| world.fetch_add(words, 1, black_box(1)).and_then(keep))),
         Case::new(
             "atomic",
             "compare_swap",
@@ -178,8 +173,7 @@ fn synchronising(make: Maker<'_>) -> Vec<Case<'_>> {
     for bytes in [8, 64 << 10] {
         let send = move |round, pe| world.put_signal(dst, src.slice(..bytes)?, words, Signal::Set(round), pe);
         cases.push(Case::new("signal", "put_signal round trip", bytes, make.rally(send, wait)));
-        let test =
-            move |_| world.test_all(src.slice(..bytes)?.cast::<u64>()?, Cmp::Ne(0)).map(|all| _ = black_box(all));
+        let test = move |_| world.test_all(src.slice(..bytes)?.cast::<u64>()?, Cmp::Ne(0)).and_then(keep);
         cases.push(Case::new("wait", "test_all", bytes, make.one(test)));
     }
     for bytes in [8, 1 << 10] {
@@ -239,7 +233,8 @@ fn bare<'a>(make: Maker<'a>, name: &str, bytes: usize) -> Option<Timer<'a>> {
     let (own, theirs) = (flags[me], &flags[usize::from(me == 0)][0]);
     let copy = move |to: *mut u8, from: *mut u8| {
         // SAFETY: both buffers are mapped and long enough, and no other PE touches them.
-        unsafe { std::ptr::copy_nonoverlapping(black_box(from), to, black_box(bytes)) }
+        unsafe { std::ptr::copy_nonoverlapping(black_box(from), to, black_box(bytes)) };
+        Ok(())
     };
     let crowded = world.n_pes() > 2;
     let wait = move |flag: &AtomicU64, round| {
@@ -248,20 +243,19 @@ fn bare<'a>(make: Maker<'a>, name: &str, bytes: usize) -> Option<Timer<'a>> {
         }
         Ok(())
     };
-    let ok = |()| Ok(());
+    let store = move |round| {
+        black_box(theirs).store(round, Release);
+        Ok(())
+    };
     let [to, from, remote_to, remote_from] =
         [(dst, 0), (src, 0), (dst, 1), (src, 1)].map(|(buffer, pe)| make.mapped(buffer, pe));
     Some(match name.split(' ').next()? {
-        "p" => make.one(move |round| ok(black_box(theirs).store(round, Relaxed))),
-        "g" => make.one(move |_| ok(_ = black_box(black_box(theirs).load(Relaxed)))),
-        "fetch_add" => make.one(move |_| ok(_ = black_box(black_box(theirs).fetch_add(1, Relaxed)))),
-        "get" => make.one(move |_| ok(copy(to, remote_from))),
-        "put" if name.contains("quiet") => make.one(move |_| {
-            copy(remote_to, from);
-            fence(SeqCst);
-            Ok(())
-        }),
-        "ping-pong" => make.rally(move |round, _| ok(theirs.store(round, Release)), move |round| wait(&own[0], round)),
+        "p" => make.one(store),
+        "g" => make.one(move |_| keep(black_box(theirs).load(Relaxed))),
+        "fetch_add" => make.one(move |_| keep(black_box(theirs).fetch_add(1, Relaxed))),
+        "get" => make.one(move |_| copy(to, remote_from)),
+        "put" if name.contains("quiet") => make.one(move |_| copy(remote_to, from).map(|()| fence(SeqCst))),
+        "ping-pong" => make.rally(move |round, _| store(round), move |round| wait(&own[0], round)),
         "barrier_all" => make.every(move |round| {
             let others = || (0..flags.len()).filter(|&pe| pe != me);
             others().for_each(|pe| flags[pe][me * LINE].store(round, Release));
@@ -269,4 +263,10 @@ fn bare<'a>(make: Maker<'a>, name: &str, bytes: usize) -> Option<Timer<'a>> {
         }),
         _ => return None,
     })
+}
+
+/// Keeps the compiler from dropping the work that made `value`.
+fn keep<T>(value: T) -> Result<()> {
+    black_box(value);
+    Ok(())
 }

@@ -37,7 +37,7 @@ pub(crate) struct Council(pub Context<Host>);
 
 impl Council {
     pub fn new(pe: &Arc<Pe>, shape: Shape, slot: usize) -> Self {
-        let control = &pe.watcher.control;
+        let control = &pe.control;
         let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false };
         Self(shape.context(host, slot * control_slot_bytes(control.n_pes)))
     }
@@ -75,8 +75,7 @@ impl Council {
         if (ours.call, ours.bytes) == (theirs.call, theirs.bytes) {
             return Ok(());
         }
-        let calls = [Call::init, Call::finalize, Call::alloc, Call::free, Call::gather, Call::split, Call::load_module];
-        let other = calls.into_iter().find(|&call| call as u32 == theirs.call).unwrap_or(Call::launch);
+        let other = Call::numbered(theirs.call.into());
         let sizes =
             if other == call { format!(" with {} bytes, not {}", theirs.bytes, ours.bytes) } else { String::new() };
         let message =

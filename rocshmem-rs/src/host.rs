@@ -54,7 +54,7 @@ unsafe impl Engine for Host {
                 std::hint::cold_path();
                 return self.run_on_gpu(call, job.into());
             }
-            job.run(Lanes::<_, Thread>::new(self.pe.watcher.cpu(1), call)).map_err(|fault| self.pe.fail(fault))
+            job.run(Lanes::<_, Thread>::new(self.pe.cpu(1), call)).map_err(|fault| self.pe.fail(fault))
         }
     }
 }

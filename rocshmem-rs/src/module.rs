@@ -83,7 +83,7 @@ impl Module<'_> {
     pub fn launch_all<K: Kernel>(&self, grid: Grid, kernel: K) -> Result<()> {
         let pe = &self.world.host().pe;
         let number = pe.launches.fetch_add(1, Relaxed) + 1;
-        pe.watcher.control.slot().simulating.store(number, Relaxed);
+        pe.control.slot().simulating.store(number, Relaxed);
         self.world.council.all_ok(Call::launch, self.check(grid, &kernel))?;
         self.run(grid, kernel, Some(number))
     }

@@ -11,12 +11,14 @@ use crate::backend::Memory;
 use crate::backend::cuda::Cuda;
 use crate::bootstrap::Hub;
 use crate::config::Settings;
+use crate::control::Control;
 use crate::error::{Error, ErrorKind};
 use crate::watch::Watcher;
 
 pub(crate) struct Pe {
-    /// Unset only while init runs. It stands before the watcher because a GPU maps the control memory.
+    /// Unset only while init runs. It is dropped first, because a GPU maps the control memory.
     pub memory: OnceLock<Memory>,
+    pub control: Control,
     pub watcher: Watcher,
     pub hub: Hub,
     pub settings: Settings,
@@ -29,13 +31,13 @@ pub(crate) struct Pe {
 }
 
 impl Pe {
-    pub fn new(watcher: Watcher, hub: Hub, settings: Settings) -> Arc<Self> {
-        let (memory, dropped, launches) = Default::default();
-        Arc::new(Self { memory, watcher, hub, settings, dropped, team_slots: Mutex::new(0), launches })
+    pub fn new(control: Control, hub: Hub, settings: Settings) -> Arc<Self> {
+        let (memory, dropped, launches, team_slots) = Default::default();
+        Arc::new(Self { memory, control, watcher: Watcher::new(), hub, settings, dropped, team_slots, launches })
     }
 
     pub fn number(&self) -> usize {
-        self.watcher.control.pe
+        self.control.pe
     }
 
     pub fn cuda(&self) -> Option<&Cuda> {
@@ -55,14 +57,14 @@ impl Pe {
     #[cold]
     pub fn fail(&self, fault: Fault) -> Error {
         let earlier = self.failure(fault.call);
-        self.watcher.raise(fault);
+        self.raise(fault);
         earlier.unwrap_or_else(|| self.error(fault.call, ErrorKind::Fault(fault.cause)))
     }
 
     /// Fails the job because the driver or the operating system failed.
     #[cold]
     pub fn fail_with(&self, call: Call, kind: ErrorKind) -> Error {
-        self.watcher.raise(call.fault(match kind {
+        self.raise(call.fault(match kind {
             ErrorKind::Driver { code, .. } => Cause::Device { code: code.into() },
             _ => Cause::Resources,
         }));
@@ -71,7 +73,7 @@ impl Pe {
 
     /// The error for `call`, if the job has failed.
     pub fn failure(&self, call: Call) -> Option<Error> {
-        let (pe, fault) = self.watcher.control.failure()?;
+        let (pe, fault) = self.control.failure()?;
         Some(if pe == self.number() && (call == Call::launch || call == fault.call) {
             self.error(fault.call, ErrorKind::Fault(fault.cause))
         } else {

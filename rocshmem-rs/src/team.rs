@@ -36,7 +36,7 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub fn world(pe: &Pe) -> Self {
-        Self { start: 0, stride: 1, n_pes: pe.watcher.control.n_pes, my_pe: pe.number() }
+        Self { start: 0, stride: 1, n_pes: pe.control.n_pes, my_pe: pe.number() }
     }
 
     fn members(self, host: &Host, scratch_offset: usize) -> Members {

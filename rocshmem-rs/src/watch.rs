@@ -1,15 +1,18 @@
 //! How a host thread waits: it spins, then yields, then sleeps, and keeps an eye on the job.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::thread;
 use std::time::Duration;
 
-use rocshmem_core::backend::{Cpu, Patience, Vectors, Waiting, Watch};
-use rocshmem_core::{Cause, Fault};
+use rocshmem_core::backend::{Cpu, Patience, Vectors, Waiting, Watch, scratch};
+use rocshmem_core::{Call, Cause, Fault};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::control::{Control, Slot};
+use crate::config::Backend;
+use crate::control::Slot;
+use crate::heap::Layout;
+use crate::pe::Pe;
 
 const MILLISECOND: u64 = 1_000_000;
 /// Polls before the first yield, when every PE has a core: some tens of microseconds.
@@ -21,12 +24,14 @@ const LOOK_EVERY: u64 = 50 * MILLISECOND;
 const DEADLOCK_AFTER: u64 = 2000 * MILLISECOND;
 const REPORT_AFTER: u64 = 30_000 * MILLISECOND;
 
+/// A wait for a host collective looks for a PE that is in another one after this long.
+const SUSPECT_AFTER: u64 = 500 * MILLISECOND;
+
+/// What a PE's waits share.
 pub(crate) struct Watcher {
-    pub control: Control,
-    pub vectors: Vectors,
+    vectors: Vectors,
     /// The cores that the job may use; 0 until the PEs have compared their masks.
     cores: AtomicU32,
-    finds_deadlocks: bool,
     next_look: AtomicU64,
     next_report: AtomicU64,
 }
@@ -61,29 +66,31 @@ pub fn widest_vectors() -> Vectors {
 }
 
 impl Watcher {
-    pub fn new(control: Control, finds_deadlocks: bool) -> Self {
+    pub fn new() -> Self {
         let (cores, next_look, next_report) = Default::default();
-        Self { control, vectors: widest_vectors(), cores, finds_deadlocks, next_look, next_report }
+        Self { vectors: widest_vectors(), cores, next_look, next_report }
     }
 
     pub fn set_cores(&self, cores: u32) {
         self.cores.store(cores, Relaxed);
     }
+}
 
+impl Pe {
     /// The processor, for one of `threads` threads on each PE.
     ///
     /// With more threads than cores, the awaited one may need this very core, so waits do not spin.
     #[inline(always)]
     pub fn cpu(&self, threads: usize) -> Cpu<'_> {
-        let spins = if threads * self.control.n_pes <= self.cores.load(Relaxed) as usize { SPINS } else { 0 };
+        let spins = if threads * self.control.n_pes <= self.watcher.cores.load(Relaxed) as usize { SPINS } else { 0 };
         // SAFETY: the instructions were detected.
-        unsafe { Cpu::new(self, spins, self.vectors) }
+        unsafe { Cpu::new(self, spins, self.watcher.vectors) }
     }
 
     /// Looks for dead PEs, if no thread of this PE has lately.
     pub fn look(&self, now: u64) {
-        if now >= self.next_look.load(Relaxed) {
-            self.next_look.store(now + LOOK_EVERY, Relaxed);
+        if now >= self.watcher.next_look.load(Relaxed) {
+            self.watcher.next_look.store(now + LOOK_EVERY, Relaxed);
             self.control.look_for_absentees();
         }
     }
@@ -104,19 +111,20 @@ impl Watcher {
     pub fn review_stall(&self, patience: &mut Patience, waiting: Waiting) -> Result<u64, Fault> {
         let waited = self.review(patience, waiting)?;
         let (now, Waiting { call, wanted, found }) = (patience.since + waited, waiting);
-        if self.finds_deadlocks && waited >= YIELDING {
+        if self.settings.backend == Backend::Sim && waited >= YIELDING {
             self.control.slot().stalled_since.store(patience.since, Relaxed);
-            self.control.slot().stalled_at.store(now, Relaxed);
+            self.control.slot().stalled_at.store(now, Release);
             let stuck = |slot: &Slot| {
-                let (since, at) = (slot.stalled_since.load(Relaxed), slot.stalled_at.load(Relaxed));
+                // Acquire: a new end is never paired with the start of an earlier wait.
+                let (at, since) = (slot.stalled_at.load(Acquire), slot.stalled_since.load(Relaxed));
                 since + DEADLOCK_AFTER <= at && now <= at + LOOK_EVERY
             };
             if self.control.slots().iter().all(stuck) {
                 return Err(call.fault(Cause::Deadlock { wanted, found }));
             }
         }
-        if waited >= REPORT_AFTER && now >= self.next_report.load(Relaxed) {
-            self.next_report.store(now + waited, Relaxed);
+        if waited >= REPORT_AFTER && now >= self.watcher.next_report.load(Relaxed) {
+            self.watcher.next_report.store(now + waited, Relaxed);
             let (pe, seconds) = (self.control.pe, waited / (1000 * MILLISECOND));
             eprintln!(
                 "PE {pe}: {call:?}: still waiting after {seconds} s (it compares with {wanted} and finds {found})"
@@ -124,11 +132,34 @@ impl Watcher {
         }
         Ok(waited)
     }
+
+    /// A PE that is in a collective of the world which this PE has not entered, and that call.
+    fn skipped(&self) -> Option<Cause> {
+        let memory = self.memory.get()?;
+        let Layout { base, stride } = memory.layout();
+        // SAFETY: every heap starts with the world's scratch space.
+        let word = |pe, offset| unsafe { memory.peek(base - self.number() * stride + pe * stride + offset) };
+        let entered = word(self.number(), scratch::STATE)? + 1;
+        let pe = (0..self.control.n_pes).find(|&pe| entered % 2 == 1 && word(pe, scratch::STATE) == Some(entered))?;
+        Some(Cause::Skipped { pe, call: Call::numbered(word(pe, scratch::CALL)?) })
+    }
 }
 
-impl Watch for Watcher {
+impl Watch for Pe {
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
-        self.review_stall(patience, waiting).map(rest)
+        let waited = self.review_stall(patience, waiting)?;
+        // These calls meet on the control memory, so a PE that is in a barrier instead would never notice them.
+        let of_the_world =
+            matches!(waiting.call, Call::alloc | Call::free | Call::load_module | Call::launch | Call::finalize);
+        if of_the_world
+            && waited >= SUSPECT_AFTER
+            && patience.polls.is_multiple_of(128)
+            && let Some(cause) = self.skipped()
+        {
+            return Err(waiting.call.fault(cause));
+        }
+        rest(waited);
+        Ok(())
     }
 
     fn raise(&self, fault: Fault) {

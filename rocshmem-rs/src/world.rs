@@ -17,7 +17,6 @@ use crate::heap::Heap;
 use crate::host::Host;
 use crate::pe::Pe;
 use crate::team::{SHARED_SLOT, Shape, Team, WORLD_SLOT};
-use crate::watch::Watcher;
 
 /// What a world runs on.
 #[derive(Clone, Debug)]
@@ -72,7 +71,7 @@ impl World {
         };
         let hub = Hub::join(placement, settings.timeout.unwrap_or(Duration::from_secs(60))).map_err(error)?;
         let control = Control::open(&hub, placement, settings.timeout).map_err(error)?;
-        let pe = Pe::new(Watcher::new(control, settings.backend == Backend::Sim), hub, settings);
+        let pe = Pe::new(control, hub, settings);
 
         let shape = Shape::world(&pe);
         let council = Council::new(&pe, shape, WORLD_SLOT);
@@ -114,7 +113,7 @@ impl World {
     #[cfg_attr(not(feature = "mpi"), expect(unused_mut))]
     pub fn finalize(mut self) -> Result<()> {
         self.council.barrier(Call::finalize)?;
-        self.host().pe.watcher.control.mark_finalized();
+        self.host().pe.control.mark_finalized();
         #[cfg(feature = "mpi")]
         if let Some(started) = self.mpi.take() {
             started.finalize().map_err(|kind| self.error(Call::finalize, kind))?;
@@ -136,9 +135,9 @@ impl Drop for World {
     fn drop(&mut self) {
         let pe = &self.host().pe;
         if std::thread::panicking() {
-            pe.watcher.raise(Call::finalize.fault(Cause::Panicked));
+            pe.raise(Call::finalize.fault(Cause::Panicked));
         }
-        pe.watcher.control.leave();
+        pe.control.leave();
         pe.hub.hang_up();
     }
 }

@@ -28,7 +28,10 @@ impl<A: Arch, S: Scope> Round<A, S> {
         let mut state = 0;
         if lanes.leads() {
             // SAFETY: the caller vouches for the team.
-            state = unsafe { lanes.arch.rmw(team.scratch + scratch::STATE, Width::B8, Rmw::Swap, 1, 0) };
+            unsafe {
+                state = lanes.arch.rmw(team.scratch + scratch::STATE, Width::B8, Rmw::Or, 1, 0);
+                lanes.arch.store(team.scratch + scratch::CALL, Width::B8, lanes.call as u64);
+            }
         }
         let state = lanes.share(state);
         lanes.call.require(state & 1 == 0, Cause::Concurrent)?;

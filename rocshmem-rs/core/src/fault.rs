@@ -2,13 +2,28 @@
 
 use core::fmt;
 
-/// The public call in which a fault arose.
-#[allow(non_camel_case_types, missing_docs)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u64)]
-#[non_exhaustive]
-#[rustfmt::skip]
-pub enum Call {
+macro_rules! calls {
+    ($($name:ident,)+) => {
+        /// The public call in which a fault arose.
+        #[allow(non_camel_case_types, missing_docs)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u64)]
+        #[non_exhaustive]
+        pub enum Call {
+            $($name,)+
+        }
+
+        impl Call {
+            /// The call that a peer gave as a number.
+            #[doc(hidden)]
+            pub fn numbered(number: u64) -> Self {
+                [$(Self::$name),+].get(number as usize).copied().unwrap_or(Self::launch)
+            }
+        }
+    };
+}
+
+calls! {
     init, finalize, global_exit, alloc, free, gather, split, load_module, launch,
     slice, cast, ptr, load, store,
     p, g, put, get, put_strided, get_strided,
@@ -48,6 +63,8 @@ pub enum Cause {
     CountsDiffer { sent: usize, expected: usize },
     /// Two threads or groups of one PE are in collectives of the same team.
     Concurrent,
+    /// A PE is in a collective of the world that this PE, which is in another, has skipped.
+    Skipped { pe: usize, call: Call },
     /// `clear_lock` found the lock free.
     NotLocked,
     /// A wait ran past the timeout.
@@ -140,6 +157,9 @@ impl fmt::Display for Cause {
                 "another thread of this PE is in a collective of the same team; \
                  call it from one thread or one group, or give each its own team",
             ),
+            Self::Skipped { pe, call } => {
+                write!(f, "PE {pe} called {call:?}; every PE must make the same collective calls in the same order")
+            }
             Self::NotLocked => f.write_str("the lock is not held"),
             Self::TimedOut { wanted, found } => {
                 write!(f, "timed out (the wait compares with {wanted} and found {found})")

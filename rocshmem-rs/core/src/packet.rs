@@ -170,7 +170,7 @@ impl<E: Engine> Context<E> {
         tag: u32,
         pe: usize,
     ) -> Result<(), E::Error> {
-        self.message(Call::send, mailbox.into(), src.source(), tag, pe)
+        self.message(Call::send, mailbox.into(), src.source(), tag, Some(pe))
     }
 
     /// Waits for the message with `tag` in this PE's `mailbox`, and fills `dst` with it.
@@ -181,20 +181,24 @@ impl<E: Engine> Context<E> {
         mailbox: impl Into<Sym<'a, Packet>>,
         tag: u32,
     ) -> Result<(), E::Error> {
-        self.message(Call::recv, mailbox.into(), dst.dest(), tag, self.my_pe())
+        self.message(Call::recv, mailbox.into(), dst.dest(), tag, None)
     }
 
     #[inline(always)]
-    fn message(&self, call: Call, mailbox: Sym<'_, Packet>, data: Local, tag: u32, pe: usize) -> Result<(), E::Error> {
+    fn message(
+        &self,
+        call: Call,
+        mailbox: Sym<'_, Packet>,
+        data: Local,
+        tag: u32,
+        to: Option<usize>,
+    ) -> Result<(), E::Error> {
         self.perform(call, |check| {
             call.require(tag != 0, Cause::ZeroTag)?;
-            let slots = check.remote(mailbox, Packet::needed::<u8>(data.bytes), pe)?;
+            let packets = Packet::needed::<u8>(data.bytes);
+            let slots = to.map_or_else(|| check.own(mailbox, packets), |pe| check.remote(mailbox, packets, pe))?;
             call.require(data.private || !data.overlaps(slots), Cause::Overlap)?;
-            Ok(Message {
-                data: check.local(data)?,
-                receive: call == Call::recv,
-                mailbox: Mailbox { addr: slots.addr, tag },
-            })
+            Ok(Message { data: check.local(data)?, receive: to.is_none(), mailbox: Mailbox { addr: slots.addr, tag } })
         })
         .map(drop)
     }

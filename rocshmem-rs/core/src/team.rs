@@ -19,6 +19,8 @@ pub mod scratch {
 
     /// The count of this PE's collectives.
     pub const STATE: usize = 0;
+    /// The call of its latest collective, for error messages.
+    pub const CALL: usize = 8;
     /// The offset and length that this PE shows its peers during `collect`.
     pub const NOTICE: usize = LINE;
     /// One flag for each peer of each barrier round.

@@ -18,7 +18,7 @@ struct PanicGuard<'a>(&'a Pe);
 impl Drop for PanicGuard<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            self.0.watcher.raise(Call::launch.fault(Cause::Panicked));
+            self.0.raise(Call::launch.fault(Cause::Panicked));
         }
     }
 }
@@ -31,13 +31,11 @@ pub(crate) unsafe fn launch(pe: &Pe, world: Members, Grid { workgroups, .. }: Gr
     let threads = workgroups.min(CAPACITY);
     let work = move |first: u32| {
         let _guard = PanicGuard(pe);
-        let cpu = pe.watcher.cpu(threads as usize);
-        let mut own = (first..workgroups).step_by(threads as usize);
+        let cpu = pe.cpu(threads as usize);
         // SAFETY: the caller's promise.
-        if let Err(fault) =
-            own.try_for_each(|index| unsafe { run_kernel(cpu.in_grid(index, workgroups), world, kernel) })
-        {
-            pe.watcher.raise(fault);
+        let run = |index| unsafe { run_kernel(cpu.in_grid(index, workgroups), world, kernel) };
+        if let Err(fault) = (first..workgroups).step_by(threads as usize).try_for_each(run) {
+            pe.raise(fault);
         }
     };
     thread::scope(|scope| {

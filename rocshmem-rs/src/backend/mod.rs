@@ -4,7 +4,10 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod sim;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use rocshmem_core::Call;
+use rocshmem_core::backend::{Width, portable};
 
 use crate::config::Backend;
 use crate::council::Council;
@@ -24,6 +27,17 @@ impl Memory {
         match self {
             Self::Host { layout, .. } => *layout,
             Self::Cuda(cuda) => cuda.layout(),
+        }
+    }
+
+    /// Reads a word, unless the driver fails.
+    pub unsafe fn peek(&self, addr: usize) -> Option<u64> {
+        // SAFETY: the caller vouches for the word.
+        unsafe {
+            match self {
+                Self::Host { .. } => Some(portable::load(addr, Width::B8, Relaxed)),
+                Self::Cuda(cuda) => cuda.peek(addr).ok(),
+            }
         }
     }
 

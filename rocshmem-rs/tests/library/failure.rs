@@ -75,3 +75,13 @@ fn a_missing_back_end_is_an_error_on_every_pe() {
         assert!(fine.to_string().contains("it failed on PE 1: this version has no hip back end"), "{fine}");
     });
 }
+
+#[test]
+fn allocating_while_the_others_are_in_a_barrier_names_both_calls() {
+    let outcome = host_config().run_threads(3, |world| {
+        world.barrier_all()?;
+        if world.my_pe() == 0 { world.alloc::<u8>(1).map(drop) } else { world.barrier_all() }
+    });
+    let message = outcome.unwrap_err().to_string();
+    assert!(message.contains("alloc: PE ") && message.contains("called barrier_all"), "{message}");
+}

@@ -68,7 +68,7 @@ unsafe impl Arch for Model<'_> {
     unsafe fn rmw(self, addr: usize, _: Width, op: Rmw, value: u64, expected: u64) -> u64 {
         let word = &self.words[&addr];
         match op {
-            Rmw::Swap => word.swap(value, Relaxed),
+            Rmw::Or => word.fetch_or(value, Relaxed),
             Rmw::Add => word.fetch_add(value, Relaxed),
             Rmw::CompareSwap => word.compare_exchange(expected, value, Relaxed, Relaxed).unwrap_or_else(|found| found),
             _ => unreachable!("no protocol uses {op:?}"),
@@ -168,8 +168,10 @@ fn check(which: u32, n_pes: usize, fences: bool) {
         let flags = (0..2).map(|peer| scratch::FLAGS + peer * scratch::LINE);
         let mailboxes =
             [0, 128, scratch::INBOX_BYTES, scratch::INBOX_BYTES + 128].map(|offset| scratch::INBOXES + offset);
-        let offsets =
-            flags.chain(mailboxes).chain([scratch::STATE]).chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
+        let offsets = flags
+            .chain(mailboxes)
+            .chain([scratch::STATE, scratch::CALL])
+            .chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
         let addresses = offsets.flat_map(|offset| (1..=n_pes).map(move |heap| heap * STRIDE + offset));
         let words = Arc::new(addresses.map(|addr| (addr, AtomicU64::new(0))).collect::<HashMap<_, _>>());
         let start = |pe| {

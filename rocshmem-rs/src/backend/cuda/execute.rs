@@ -89,8 +89,8 @@ impl Cuda {
         unsafe {
             // The command names its own team, so the kernel never looks at the world's.
             self.library.enqueue(&queue, Default::default(), grid, Execute::new(call, command, queue.result()))?;
-            queue.finish(&pe.watcher)?;
-            if pe.watcher.control.failure().is_some() {
+            queue.finish(pe)?;
+            if pe.control.failure().is_some() {
                 return Ok(None);
             }
             for Staged { original, device, .. } in staged.iter().filter(|staged| staged.written) {

@@ -103,7 +103,7 @@ impl Cuda {
     }
 
     fn new(pe: &Pe, device: Arc<Device>, info: &Info) -> Result<Self> {
-        let control = &pe.watcher.control;
+        let control = &pe.control;
         let stride = Layout::stride_for(info.heap_limit, control.n_pes)?;
         let heaps = Heaps::reserve(device.clone(), control.pe, control.n_pes, stride)?;
         let (pinned, board) = PinnedBoard::new(&device, control)?;
@@ -130,6 +130,12 @@ impl Cuda {
     /// Maps every heap up to offset `end`. Collective.
     pub(crate) fn grow(&self, council: &Council, call: Call, end: usize) -> crate::Result<()> {
         self.heaps.grow(council, call, end)
+    }
+
+    pub(super) unsafe fn peek(&self, addr: usize) -> Result<u64> {
+        let mut word = 0;
+        // SAFETY: the caller vouches for the word.
+        unsafe { self.queues.take()?.copy(&raw mut word as usize, addr, 8) }.map(|()| word)
     }
 
     pub(super) unsafe fn zero(&self, addr: usize, bytes: usize) -> Result<()> {
@@ -173,7 +179,7 @@ impl Module<'_> {
             let queue = self.cuda.queues.take()?;
             // SAFETY: the caller's promise, and the one that made the image.
             unsafe { self.program.enqueue(&queue, world, grid, kernel) }?;
-            queue.finish(&pe.watcher)
+            queue.finish(pe)
         };
         run().map_err(|kind| pe.fail_with(Call::launch, kind))
     }

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::device::{Current, Device, Result, check, driver};
 use crate::error::ErrorKind;
-use crate::watch::{Watcher, now};
+use crate::pe::Pe;
+use crate::watch::now;
 
 /// The most host threads that can be in calls at once.
 const MOST: usize = 4096;
@@ -96,7 +97,7 @@ impl Queue<'_> {
     }
 
     /// Waits for a kernel. It tells the kernel of dead PEs meanwhile, which a GPU cannot see.
-    pub fn finish(&self, watcher: &Watcher) -> Result<()> {
+    pub fn finish(&self, pe: &Pe) -> Result<()> {
         let start = now();
         loop {
             // SAFETY: the stream is alive.
@@ -108,7 +109,7 @@ impl Queue<'_> {
             if now - start < POLLING {
                 std::thread::yield_now();
             } else {
-                watcher.look(now);
+                pe.look(now);
                 std::thread::sleep(Duration::from_micros(50));
             }
         }

@@ -9,7 +9,8 @@ use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Waiting, Watch, Width,
 use rocshmem_core::{Arch, Fault};
 
 use crate::module::Grid;
-use crate::watch::{Watcher, now};
+use crate::pe::Pe;
+use crate::watch::now;
 
 /// What a group does when its lanes meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +59,8 @@ pub(super) struct Resume {
 /// A lane's state. It lives on the lane's own stack.
 pub(super) struct Lane<'a> {
     pub yielder: &'a Yielder<Resume, Stop>,
-    pub watcher: &'a Watcher,
+    pub pe: &'a Pe,
     pub grid: Grid,
-    pub wave_size: u32,
     pub workgroup: u32,
     pub thread: u32,
     pub accesses: Cell<u32>,
@@ -108,7 +108,7 @@ unsafe impl Arch for &Lane<'_> {
         self.grid.workgroups
     }
     fn wave_size(self) -> u32 {
-        self.wave_size
+        self.pe.settings.sim_wave_size
     }
 
     fn wave_sync(self) {
@@ -138,14 +138,14 @@ unsafe impl Arch for &Lane<'_> {
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
         patience.polls = patience.polls.wrapping_add(1);
         if patience.polls.is_multiple_of(64) {
-            self.watcher.review(patience, waiting)?;
+            self.pe.review(patience, waiting)?;
         }
         self.writing.set(false);
         self.stop(Stop::Polling { waiting, first: patience.polls == 1 });
         Ok(())
     }
     fn faulted(self, fault: Fault) {
-        self.watcher.raise(fault);
+        self.pe.raise(fault);
     }
     fn clock(self) -> u64 {
         now()

@@ -50,7 +50,7 @@ pub(crate) unsafe fn launch(
             .admit()
             .map_err(|error| pe.fail_with(Call::launch, ErrorKind::system("map a lane's stack")(error)))?;
         let turn = if holds_baton { Ok(()) } else { await_baton(pe) }.and_then(|()| match scheduler.turn()? {
-            Turn::Stalled(waiting) => pe.watcher.review_stall(&mut stall, waiting).map(rest).map(|()| false),
+            Turn::Stalled(waiting) => pe.review_stall(&mut stall, waiting).map(rest).map(|()| false),
             turn => {
                 stall = Patience::default();
                 Ok(matches!(turn, Turn::Finished))
@@ -59,33 +59,33 @@ pub(crate) unsafe fn launch(
         let finished = match turn {
             Ok(finished) => finished,
             Err(fault) => {
-                pe.watcher.raise(fault);
+                pe.raise(fault);
                 return Ok(());
             }
         };
         if let Some(number) = together {
             if finished {
-                pe.watcher.control.slot().simulating.store(0, Relaxed);
+                pe.control.slot().simulating.store(0, Relaxed);
             }
             let running: Vec<_> =
-                pe.watcher.control.slots().iter().filter(|slot| slot.simulating.load(Relaxed) == number).collect();
+                pe.control.slots().iter().filter(|slot| slot.simulating.load(Relaxed) == number).collect();
             if let Some(next) = random.choice(running) {
                 // Release: pairs with `await_baton`, so the next turn sees all of this one.
                 next.baton.store(true, Release);
             }
             holds_baton = false;
         }
-        if finished || pe.watcher.control.failure().is_some() {
+        if finished || pe.control.failure().is_some() {
             return Ok(());
         }
     }
 }
 
 fn await_baton(pe: &Pe) -> Result<(), Fault> {
-    let (control, start) = (&pe.watcher.control, now());
+    let (control, start) = (&pe.control, now());
     while !control.slot().baton.swap(false, Acquire) {
         let now = now();
-        pe.watcher.look(now);
+        pe.look(now);
         if control.failure().is_some() {
             return Err(Call::launch.fault(Cause::JobFailed));
         }

@@ -92,9 +92,9 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
         let stack = self.spare_stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)?;
         let Self { pe, world, grid, kernel, .. } = *self;
         let body = Box::new(move |yielder: &Yielder<Resume, Stop>, first: Resume| {
-            let (watcher, wave_size, accesses) = (&pe.watcher, pe.settings.sim_wave_size, Cell::new(first.accesses));
+            let accesses = Cell::new(first.accesses);
             let (writing, calls) = Default::default();
-            let lane = Lane { yielder, watcher, grid, wave_size, workgroup, thread, accesses, writing, calls };
+            let lane = Lane { yielder, pe, grid, workgroup, thread, accesses, writing, calls };
             // SAFETY: the promise made to `new`.
             unsafe { run_kernel(&lane, world, kernel) }
         });
