@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use parking_lot::Mutex;
 use rocshmem_core::backend::scratch;
-use rocshmem_core::{Call, Context, Sym};
+use rocshmem_core::{Call, Cause, Context, Sym};
 
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
@@ -33,22 +34,27 @@ pub(crate) fn control_bytes(n_pes: usize) -> usize {
 
 /// A team's collectives among host threads. They go through host memory on every back end, so they
 /// need no kernel, and they work before there is a heap.
-pub(crate) struct Council(pub Context<Host>);
+pub(crate) struct Council {
+    pub context: Context<Host>,
+    /// Held while the notes are in use.
+    busy: Mutex<()>,
+}
 
 impl Council {
     pub fn new(pe: &Arc<Pe>, shape: Shape, slot: usize) -> Self {
         let control = &pe.control;
-        let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false };
-        Self(shape.context(host, slot * control_slot_bytes(control.n_pes)))
+        let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false, _lease: None };
+        Self { context: shape.context(host, slot * control_slot_bytes(control.n_pes)), busy: Mutex::new(()) }
     }
 
     pub fn pe(&self) -> &Arc<Pe> {
-        &self.0.parts().0.pe
+        &self.context.parts().0.pe
     }
 
     /// Every member's `value`. It is a barrier, and refuses members that are in different calls.
     pub fn gather<T: Pod>(&self, call: Call, value: T) -> Result<Vec<T>> {
-        let (n_pes, notes) = (self.0.n_pes(), (self.0.parts().1.scratch + scratch::BYTES) as *mut Note);
+        let _busy = self.busy.try_lock().ok_or_else(|| self.pe().fail(call.fault(Cause::Concurrent)))?;
+        let (n_pes, notes) = (self.context.n_pes(), (self.context.parts().1.scratch + scratch::BYTES) as *mut Note);
         // SAFETY: the team's room in the control heap has these notes.
         let (own, all) = unsafe { (Sym::from_raw_parts(notes, 1), Sym::from_raw_parts(notes.add(1), n_pes)) };
         let mut values = vec![T::zeroed(); n_pes];
@@ -56,14 +62,14 @@ impl Council {
         for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
             let part = start..size_of::<T>().min(start + note.part.len());
             note.part[..part.len()].copy_from_slice(&bytemuck::bytes_of(&value)[part.clone()]);
-            self.0.put(own, &[note], self.0.my_pe())?;
+            self.context.put(own, &[note], self.context.my_pe())?;
             // Packets order no other access, and callers count on a barrier.
-            self.0.fence()?;
-            self.0.fcollect_as(call, all, own)?;
-            self.0.fence()?;
+            self.context.fence()?;
+            self.context.fcollect_as(call, all, own)?;
+            self.context.fence()?;
             for (pe, value) in values.iter_mut().enumerate() {
                 let mut theirs = [Note::zeroed()];
-                self.0.get(&mut theirs, all.slice(pe..)?, self.0.my_pe())?;
+                self.context.get(&mut theirs, all.slice(pe..)?, self.context.my_pe())?;
                 self.check_alike(call, &note, pe, &theirs[0])?;
                 bytemuck::bytes_of_mut(value)[part.clone()].copy_from_slice(&theirs[0].part[..part.len()]);
             }

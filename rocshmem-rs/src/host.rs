@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rocshmem_core::backend::{Command, Job, Lanes};
+use rocshmem_core::backend::{Command, Job, Lanes, Members};
 use rocshmem_core::{Call, Engine, Fault, Solo, Thread};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Layout;
 use crate::pe::Pe;
+use crate::team::Lease;
 
 /// The engine of a host thread. A call returns when it is done, on a GPU heap too.
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub struct Host {
     pub(crate) pe: Arc<Pe>,
     pub(crate) layout: Layout,
     pub(crate) on_gpu: bool,
+    /// The slot of a team that was split off. Clones of its context keep it too.
+    pub(crate) _lease: Option<Arc<Lease>>,
 }
 
 impl Host {
@@ -36,7 +39,7 @@ unsafe impl Engine for Host {
     }
 
     #[inline(always)]
-    fn owns(&self, addr: usize) -> bool {
+    fn owns(&self, _world: &Members, addr: usize) -> bool {
         addr.wrapping_sub(self.layout.base) < self.layout.stride
     }
 

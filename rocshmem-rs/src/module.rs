@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rocshmem_core::{Call, Cause, Engine, Kernel};
+use rocshmem_core::{Call, Cause, Kernel};
 
 use crate::backend::{cpu, cuda, sim};
 use crate::config::Backend;
@@ -114,7 +114,7 @@ impl Module<'_> {
     }
 
     fn check<K: Kernel>(&self, Grid { workgroups, threads }: Grid, kernel: &K) -> Result<(), ErrorKind> {
-        if !kernel.belongs(&|addr| self.world.host().owns(addr)) {
+        if !kernel.belongs(&|addr| self.world.owns(addr)) {
             return Err(ErrorKind::Fault(Cause::Foreign));
         }
         let capacity = self.capacity::<K>(threads)?;

@@ -64,7 +64,7 @@ impl Shape {
 }
 
 /// A team slot of this PE. Dropping it frees the slot.
-struct Lease {
+pub(crate) struct Lease {
     pe: Arc<Pe>,
     slot: usize,
 }
@@ -90,7 +90,6 @@ impl Drop for Lease {
 pub struct Team {
     context: Context<Host>,
     pub(crate) council: Council,
-    _lease: Option<Lease>,
 }
 
 impl Deref for Team {
@@ -105,7 +104,7 @@ impl Deref for Team {
 impl Team {
     pub(crate) fn new(host: Host, shape: Shape, slot: usize) -> Self {
         let council = Council::new(&host.pe, shape, slot);
-        Self { context: shape.context(host, slot * scratch::BYTES), council, _lease: None }
+        Self { context: shape.context(host, slot * scratch::BYTES), council }
     }
 
     pub(crate) fn host(&self) -> &Host {
@@ -181,8 +180,8 @@ impl Team {
                 return Err(self.error(Call::split, ErrorKind::TooManyTeams));
             }
             let team = shape.and_then(|shape| {
-                let lease = Lease::take(&host.pe, slot)?;
-                Some(Self { _lease: Some(lease), ..Self::new(host.clone(), shape, slot) })
+                let lease = Arc::new(Lease::take(&host.pe, slot)?);
+                Some(Self::new(Host { _lease: Some(lease), ..host.clone() }, shape, slot))
             });
             self.council.all_ok(Call::split, team.as_ref().map_or(Ok(()), Self::clear_scratch))?;
             // Another thread, splitting another team, may have taken the slot on some member.
@@ -201,7 +200,7 @@ impl Team {
     /// collective waits for all that is written to it.
     fn clear_scratch(&self) -> Result<(), ErrorKind> {
         let memory = self.host().pe.memory.get().expect("a team has a heap");
-        for (context, memory) in [(&self.context, Some(memory)), (&self.council.0, None)] {
+        for (context, memory) in [(&self.context, Some(memory)), (&self.council.context, None)] {
             let Members { scratch, n_pes, small, .. } = *context.parts().1;
             let inbox = 2 * (n_pes * small) as usize;
             for (offset, bytes) in [(0, scratch::INBOXES + inbox), (scratch::INBOXES + scratch::INBOX_BYTES, inbox)] {

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::thread;
 use std::time::Duration;
+use std::{fmt, thread};
 
-use rocshmem_core::backend::{Cpu, Patience, Vectors, Waiting, Watch, scratch};
+use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, scratch};
 use rocshmem_core::{Call, Cause, Fault};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -38,7 +38,11 @@ pub(crate) struct Watcher {
 
 /// Nanoseconds on a clock that all processes share.
 pub(crate) fn now() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
+    read_clock(ClockId::Monotonic)
+}
+
+fn read_clock(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
     time.tv_sec as u64 * 1000 * MILLISECOND + time.tv_nsec as u64
 }
 
@@ -123,14 +127,20 @@ impl Pe {
                 return Err(call.fault(Cause::Deadlock { wanted, found }));
             }
         }
+        self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}"));
+        Ok(waited)
+    }
+
+    /// Says that a long wait goes on, each time that its length has doubled.
+    pub fn report(&self, call: Call, now: u64, waited: u64, detail: fmt::Arguments<'_>) {
         if waited >= REPORT_AFTER && now >= self.watcher.next_report.load(Relaxed) {
             self.watcher.next_report.store(now + waited, Relaxed);
-            let (pe, seconds) = (self.control.pe, waited / (1000 * MILLISECOND));
             eprintln!(
-                "PE {pe}: {call:?}: still waiting after {seconds} s (it compares with {wanted} and finds {found})"
+                "PE {}: {call:?}: still waiting after {} s ({detail})",
+                self.number(),
+                waited / (1000 * MILLISECOND)
             );
         }
-        Ok(waited)
     }
 
     /// A PE that is in a collective of the world which this PE has not entered, and that call.
@@ -160,6 +170,12 @@ impl Watch for Pe {
         }
         rest(waited);
         Ok(())
+    }
+
+    fn glance(&self) -> Trouble {
+        self.look(read_clock(ClockId::MonotonicCoarse));
+        // SAFETY: the status is this PE's.
+        unsafe { self.control.status().trouble(self.cpu(1)) }
     }
 
     fn raise(&self, fault: Fault) {

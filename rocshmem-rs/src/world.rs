@@ -78,7 +78,8 @@ impl World {
         council.all_ok(Call::init, verdict)?;
         pe.watcher.set_cores(count_cores(&council)?);
         let (memory, info) = backend::open(&council)?;
-        let host = Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Cuda(_)), pe: pe.clone() };
+        let host =
+            Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Cuda(_)), pe: pe.clone(), _lease: None };
         pe.memory.get_or_init(|| memory);
         Ok(Self {
             team: Team::new(host.clone(), shape, WORLD_SLOT),

@@ -21,7 +21,7 @@ pub unsafe trait Engine {
     fn error(&self, fault: Fault) -> Self::Error;
     /// Whether a symmetric address belongs to this engine's world.
     #[doc(hidden)]
-    fn owns(&self, addr: usize) -> bool;
+    fn owns(&self, world: &Members, addr: usize) -> bool;
     /// The distance to a peer's heap, given its entry in [`Members`].
     #[doc(hidden)]
     fn peer_offset(&self, entry: isize) -> isize;
@@ -66,6 +66,12 @@ impl<E: Engine> Context<E> {
         (&self.engine, &self.team, &self.world)
     }
 
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn owns(&self, addr: usize) -> bool {
+        self.engine.owns(&self.world, addr)
+    }
+
     /// This PE's number in the team.
     #[inline(always)]
     pub fn my_pe(&self) -> usize {
@@ -99,7 +105,7 @@ impl<E: Engine> Context<E> {
     /// The number in team `to` of this team's PE `pe`, if it is in both.
     #[inline(always)]
     pub fn translate_pe(&self, pe: usize, to: TeamRef<'_>) -> Option<usize> {
-        to.members.team_pe(self.team.world_pe(pe)?).filter(|_| self.engine.owns(to.members.scratch))
+        to.members.team_pe(self.team.world_pe(pe)?).filter(|_| self.owns(to.members.scratch))
     }
 
     /// Checks a call's arguments, which yields its job, and runs it.
@@ -141,7 +147,7 @@ impl<E: Engine> Check<'_, E> {
     /// The local side of a transfer.
     #[inline(always)]
     pub fn local(&self, local: Local) -> Result<Local, Fault> {
-        self.call.require(local.private || self.context.engine.owns(local.addr), Cause::Foreign)?;
+        self.call.require(local.private || self.context.owns(local.addr), Cause::Foreign)?;
         Ok(local)
     }
 

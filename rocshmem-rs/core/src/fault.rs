@@ -73,6 +73,8 @@ pub enum Cause {
     Deadlock { wanted: u64, found: u64 },
     /// The simulator found that these two threads of a group did not make the same group call.
     Divergent { thread: usize, other: usize },
+    /// On a GPU, a thread of the group returned before a group call.
+    Abandoned,
     /// A PE died, or left without `finalize`.
     Gone { pe: usize },
     /// The PE panicked.
@@ -172,6 +174,9 @@ impl fmt::Display for Cause {
                 "divergent group call: threads {thread} and {other} of a workgroup did not make the same call; \
                  every lane of a group must, with the same arguments"
             ),
+            Self::Abandoned => {
+                f.write_str("divergent group call: a thread returned early; every lane of a group must make the call")
+            }
             Self::Gone { pe } => write!(f, "PE {pe} died or left without calling finalize"),
             Self::Panicked => f.write_str("the PE panicked"),
             Self::Device { code } => write!(f, "the GPU driver reported error {code}"),

@@ -141,7 +141,7 @@ impl<A: Arch, S> Group<A, S> {
 /// A kernel's context. It starts at thread scope, on the world team.
 pub type Ctx<A, S = Thread> = Context<Group<A, S>>;
 
-// SAFETY: a kernel sees only addresses that its launch checked, and jobs run inline.
+// SAFETY: on a GPU a kernel sees only addresses that its launch checked, and jobs run inline.
 unsafe impl<A: Arch, S: Scope> Engine for Group<A, S> {
     type Error = Fault;
 
@@ -152,8 +152,9 @@ unsafe impl<A: Arch, S: Scope> Engine for Group<A, S> {
     }
 
     #[inline(always)]
-    fn owns(&self, _addr: usize) -> bool {
-        true
+    fn owns(&self, world: &Members, addr: usize) -> bool {
+        // A heap starts with the world's scratch space, and on the host it is one step long.
+        !A::ON_HOST || addr.wrapping_sub(world.scratch) < world.step as usize
     }
 
     #[inline(always)]
@@ -207,6 +208,7 @@ impl<A: Arch, S: Scope> Ctx<A, S> {
     /// This context, on another team. It costs nothing.
     #[inline(always)]
     pub fn on(&self, team: TeamRef<'_>) -> Self {
+        assert!(self.owns(team.members.scratch), "the team belongs to another PE or world");
         Self { team: team.members, ..*self }
     }
 

@@ -6,8 +6,11 @@ use core::sync::atomic::Ordering;
 use crate::arch::{Arch, Width};
 use crate::copy::Crew;
 use crate::fault::{Call, Cause, Fault};
-use crate::status::{Patience, Waiting};
+use crate::status::{Patience, Trouble, Waiting};
 use crate::tile::Tile;
+
+/// A failed look at a variable: the value wanted and the value found.
+pub(crate) type Miss = (u64, u64);
 
 /// A scope, as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,7 +139,7 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
 
     /// Repeats `probe` until it succeeds. A miss gives the value wanted and the value found.
     #[inline(always)]
-    pub(crate) fn poll<T>(self, mut probe: impl FnMut() -> Result<T, (u64, u64)>) -> Result<T, Fault> {
+    pub(crate) fn poll<T>(self, mut probe: impl FnMut() -> Result<T, Miss>) -> Result<T, Fault> {
         let mut patience = Patience::default();
         loop {
             match probe() {
@@ -144,6 +147,37 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
                 Err((wanted, found)) => self.arch.pause(&mut patience, Waiting { call: self.call, wanted, found })?,
             }
         }
+    }
+
+    /// A [`poll`](Self::poll) if `blocking`, and otherwise one try. A miss then fails if a wait
+    /// would, so that a loop of tests ends with the job.
+    #[inline(always)]
+    pub(crate) fn attempt<T>(
+        self,
+        blocking: bool,
+        mut probe: impl FnMut() -> Result<T, Miss>,
+    ) -> Result<Result<T, Miss>, Fault> {
+        let mut trouble = Trouble::default();
+        let outcome = self.poll(|| {
+            loop {
+                let outcome = probe();
+                if blocking || outcome.is_ok() {
+                    return outcome.map(Ok);
+                }
+                // A PE may have written just before it went, so trouble means one more try.
+                if trouble != Trouble::default() {
+                    return Ok(outcome);
+                }
+                trouble = self.arch.glance();
+                if trouble == Trouble::default() {
+                    return Ok(outcome);
+                }
+            }
+        })?;
+        if outcome.is_err() {
+            trouble.refuse(self.call)?;
+        }
+        Ok(outcome)
     }
 
     /// Waits until the word at `addr` is `ready`, and acquires what its writer released.

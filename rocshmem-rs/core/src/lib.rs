@@ -86,7 +86,7 @@ pub mod backend {
     pub use crate::job::{Command, Job};
     pub use crate::kernel::{Launch, PARAMETER_WORDS, run_kernel};
     pub use crate::lanes::{Lanes, Level};
-    pub use crate::status::{Board, Patience, Record, Status, Waiting};
+    pub use crate::status::{Board, Patience, Record, Status, Trouble, Waiting};
     pub use crate::sym::Local;
     pub use crate::team::{MAX_PES, Members, scratch};
     pub use crate::tile::Chunk;

@@ -38,16 +38,21 @@ impl Job for Locking {
                 let ticket = arch.rmw(next, width, Rmw::Add, 1, 0);
                 return lanes.await_word(serving, width, ticket, |found| found == ticket).map(|_| 1);
             }
-            // Acquire: pairs with the fence below, so the next holder sees the last one's writes.
-            let ticket = arch.load(serving, width, Acquire);
-            let following = u64::from((ticket as u32).wrapping_add(1));
+            let following = |ticket: u64| u64::from((ticket as u32).wrapping_add(1));
             if lanes.call == Call::try_lock {
-                return Ok((arch.rmw(next, width, Rmw::CompareSwap, following, ticket) == ticket).into());
+                let taken = lanes.attempt(false, || {
+                    // Acquire: pairs with the fence below, so the next holder sees the last one's writes.
+                    let ticket = arch.load(serving, width, Acquire);
+                    let found = arch.rmw(next, width, Rmw::CompareSwap, following(ticket), ticket);
+                    if found == ticket { Ok(()) } else { Err((ticket, found)) }
+                })?;
+                return Ok(taken.is_ok().into());
             }
+            let ticket = arch.load(serving, width, Relaxed);
             lanes.call.require(arch.load(next, width, Relaxed) != ticket, Cause::NotLocked)?;
             // The specification asks for a quiet here.
             arch.fence(SeqCst);
-            arch.store(serving, width, following);
+            arch.store(serving, width, following(ticket));
             Ok(0)
         })
     }

@@ -49,8 +49,8 @@ impl Job for Transfer {
         lanes.sync();
         // SAFETY: the caller's promise.
         unsafe { lanes.arch.copy(lanes.crew(), self.dst, self.src) };
-        lanes.sync();
-        Ok(0)
+        // A lane that has returned early has left holes.
+        lanes.all_ok(Ok(0))
     }
 }
 

@@ -55,6 +55,7 @@ impl Job for Notify {
             // SAFETY: the caller's promise.
             unsafe { Access::new(action, self.addr, self.value).apply(lanes.arch) };
         }
+        lanes.sync();
         Ok(0)
     }
 }
@@ -118,6 +119,7 @@ impl<E: Engine> Context<E> {
     /// Reads this PE's `word`. The data of every signal counted in the value is then visible.
     #[inline(always)]
     pub fn signal_fetch<'a>(&self, word: impl Into<At<'a, u64>>) -> Result<u64, E::Error> {
-        self.perform(Call::signal_fetch, |check| Wait::new(check, word.into(), Cmp::Ge(0), false))
+        // As a test that always misses, so that a loop of fetches ends with the job.
+        self.perform(Call::signal_fetch, |check| Wait::new(check, word.into(), Cmp::Lt(0), false))
     }
 }

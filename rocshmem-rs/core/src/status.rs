@@ -46,6 +46,21 @@ pub struct Waiting {
     pub found: u64,
 }
 
+/// A reading of the [`Board`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trouble {
+    failed: u32,
+    gone: u32,
+}
+
+impl Trouble {
+    #[inline(always)]
+    pub(crate) fn refuse(self, call: Call) -> Result<(), Fault> {
+        call.require(self.failed == 0, Cause::JobFailed)?;
+        call.require(self.gone == 0, Cause::Gone { pe: (self.gone as usize).wrapping_sub(1) })
+    }
+}
+
 /// How long one wait has gone on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Patience {
@@ -89,6 +104,22 @@ impl Status {
         }
     }
 
+    /// What the board says now.
+    ///
+    /// # Safety
+    /// The addresses must be valid on `arch`.
+    #[inline(always)]
+    pub unsafe fn trouble(self, arch: impl Arch) -> Trouble {
+        // SAFETY: the caller vouches for the board.
+        unsafe {
+            Trouble {
+                failed: arch.load(self.board + offset_of!(Board, failed), Width::B4, Relaxed) as u32,
+                // Acquire: whatever the PE wrote before it went is visible to the next poll.
+                gone: arch.load(self.board + offset_of!(Board, gone), Width::B4, Acquire) as u32,
+            }
+        }
+    }
+
     /// Decides whether a wait that is still unmet at time `now` may go on.
     ///
     /// # Safety
@@ -101,20 +132,11 @@ impl Status {
         patience: &mut Patience,
         Waiting { call, wanted, found }: Waiting,
     ) -> Result<(), Fault> {
-        // SAFETY: the caller vouches for the board.
-        let (failed, gone) = unsafe {
-            (
-                arch.load(self.board + offset_of!(Board, failed), Width::B4, Relaxed),
-                // Acquire: whatever the PE wrote before it went is visible to the next poll.
-                arch.load(self.board + offset_of!(Board, gone), Width::B4, Acquire),
-            )
-        };
-        call.require(failed == 0, Cause::JobFailed)?;
-        if gone != 0 {
-            // The PE may have met this wait just before it went, so the wait polls once more.
-            call.require(!patience.doomed, Cause::Gone { pe: gone as usize - 1 })?;
-            patience.doomed = true;
-        }
+        // SAFETY: the caller's promise.
+        let trouble = unsafe { self.trouble(arch) };
+        // A PE may have met this wait just before it went, so the wait polls once more.
+        Trouble { gone: if patience.doomed { trouble.gone } else { 0 }, ..trouble }.refuse(call)?;
+        patience.doomed = trouble.gone != 0;
         if patience.since == 0 {
             patience.since = now;
         }

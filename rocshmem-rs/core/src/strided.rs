@@ -136,8 +136,7 @@ impl Job for StridedTransfer {
         lanes.sync();
         // SAFETY: the caller's promise.
         unsafe { self.shape.copy(lanes.arch, lanes.crew(), self.dst, self.src) };
-        lanes.sync();
-        Ok(0)
+        lanes.all_ok(Ok(0))
     }
 }
 

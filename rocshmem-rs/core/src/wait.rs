@@ -1,5 +1,7 @@
 //! Waiting for, and testing, one variable.
 
+use core::sync::atomic::Ordering::Acquire;
+
 use crate::arch::{Arch, Width};
 use crate::context::{Check, Context, Engine};
 use crate::element::Integer;
@@ -82,9 +84,15 @@ impl Job for Wait {
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         let Self { addr, wanted, relation, blocking } = self;
-        // SAFETY: the caller's promise.
-        lanes.once(|| unsafe {
-            lanes.await_word(addr, relation.width, wanted, |found| !blocking || relation.holds(found, wanted))
+        lanes.sync();
+        lanes.once(|| {
+            let outcome = lanes.attempt(blocking, || {
+                // Acquire: pairs with the writer's signal or fence.
+                // SAFETY: the caller's promise.
+                let found = unsafe { lanes.arch.load(addr, relation.width, Acquire) };
+                if relation.holds(found, wanted) { Ok(found) } else { Err((wanted, found)) }
+            })?;
+            Ok(outcome.unwrap_or_else(|(_, found)| found))
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::context::{Context, Engine};
 use crate::element::Integer;
 use crate::fault::{Call, Fault};
 use crate::job::Job;
-use crate::lanes::{Lanes, Scope};
+use crate::lanes::{Lanes, Miss, Scope};
 use crate::sym::{Dest, Local, Source, Sym};
 use crate::wait::{Cmp, Relation};
 
@@ -101,7 +101,7 @@ pub struct Survey {
 impl Survey {
     /// Looks at one variable, unless it is masked. A miss gives the value wanted and the value found.
     #[inline(always)]
-    unsafe fn look(self, arch: impl Arch, index: usize) -> Option<Result<(), (u64, u64)>> {
+    unsafe fn look(self, arch: impl Arch, index: usize) -> Option<Result<(), Miss>> {
         let width = self.relation.width;
         let offset = index * width as usize;
         // SAFETY: the caller vouches for the ranges, each of which is empty or has `count` elements.
@@ -117,7 +117,7 @@ impl Survey {
 
     /// One pass for `Any` or `Some` that starts at index `first`.
     #[inline(always)]
-    unsafe fn pass(self, arch: impl Arch, first: usize) -> Result<u64, (u64, u64)> {
+    unsafe fn pass(self, arch: impl Arch, first: usize) -> Result<u64, Miss> {
         let (mut met, mut miss) = (0, None);
         for step in first..first + self.count {
             let index = if step >= self.count { step - self.count } else { step };
@@ -135,7 +135,7 @@ impl Survey {
             }
         }
         // An empty set has no miss, so it never blocks.
-        miss.filter(|_| met == 0 && self.blocking).map_or(Ok(met as u64), Err)
+        miss.filter(|_| met == 0).map_or(Ok(met as u64), Err)
     }
 }
 
@@ -160,19 +160,17 @@ impl Job for Survey {
                     None
                 };
                 // SAFETY: the caller's promise.
-                lanes.poll(|| unsafe { self.pass(arch, first.unwrap_or(0) as usize) })
+                Ok(lanes
+                    .attempt(self.blocking, || unsafe { self.pass(arch, first.unwrap_or(0) as usize) })?
+                    .unwrap_or(0))
             });
         }
         let mut missed = false;
         let outcome = lanes.crew().indices(self.count).try_for_each(|index| {
             // SAFETY: the caller's promise.
-            lanes.poll(|| match unsafe { self.look(arch, index) } {
-                Some(Err(values)) if self.blocking => Err(values),
-                seen => {
-                    missed |= matches!(seen, Some(Err(_)));
-                    Ok(())
-                }
-            })
+            missed = missed
+                || lanes.attempt(self.blocking, || unsafe { self.look(arch, index) }.unwrap_or(Ok(())))?.is_err();
+            Ok(())
         });
         lanes.all_ok(outcome)?;
         Ok((self.blocking || lanes.all(!missed)).into())

@@ -84,7 +84,7 @@ pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
 }
 
 fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
-    let (call, pe, n_pes) = (Call::init, council.pe(), council.0.n_pes());
+    let (call, pe, n_pes) = (Call::init, council.pe(), council.context.n_pes());
     let system = rustix::system::sysinfo();
     let share = system.totalram as usize * system.mem_unit as usize / n_pes;
     let heap_limit = council.gather(call, pe.settings.heap_size.unwrap_or(share))?[0];

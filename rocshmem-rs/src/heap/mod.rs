@@ -85,7 +85,7 @@ impl Heap {
                 *votes.entry(start).or_insert(0) += 1;
             }
         }
-        Ok(self.dropped.extract_if(.., |start| votes[start] == council.0.n_pes()).collect())
+        Ok(self.dropped.extract_if(.., |start| votes[start] == council.context.n_pes()).collect())
     }
 
     fn release(&mut self, start: usize) {

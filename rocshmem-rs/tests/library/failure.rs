@@ -1,5 +1,5 @@
 use rocshmem::{Cmp, ErrorKind};
-use rocshmem_test_kernels::Waiter;
+use rocshmem_test_kernels::{Tester, Waiter};
 
 use crate::*;
 
@@ -84,4 +84,44 @@ fn allocating_while_the_others_are_in_a_barrier_names_both_calls() {
     });
     let message = outcome.unwrap_err().to_string();
     assert!(message.contains("alloc: PE ") && message.contains("called barrier_all"), "{message}");
+}
+
+#[test]
+fn loops_of_tests_end_with_the_job() {
+    for config in configs() {
+        let statuses = parking_lot::Mutex::new(Vec::new());
+        let outcome = config.run_threads(7, |world| {
+            let (word, lock, module) = (world.signal_word()?, world.alloc_zeroed(1)?, load(world)?);
+            assert!(world.my_pe() != 0 || world.try_lock(&lock)?);
+            world.gather(())?;
+            let poll = || match world.my_pe() {
+                0 => Err(world.global_exit(5)),
+                1 => world.test(&word, Cmp::Eq(1)),
+                2 => world.test_all(&word, Cmp::Eq(1)),
+                3 => world.test_any(&word, Cmp::Eq(1)).map(|index| index.is_some()),
+                4 => world.signal_fetch(&word).map(|value| value == 1),
+                5 => world.try_lock(&lock),
+                _ => module.launch(Grid::new(1, 40), Tester { word: word.sym() }).map(|()| true),
+            };
+            let error = std::iter::repeat_with(poll).find_map(Result::err).unwrap();
+            statuses.lock().push(error.exit_status());
+            Err::<(), _>(error)
+        });
+        assert_eq!((outcome.unwrap_err().exit_status(), statuses.into_inner()), (5, vec![5; 7]));
+    }
+}
+
+#[test]
+fn two_threads_in_one_teams_host_collectives_is_an_error() {
+    let outcome = host_config().run_threads(2, |world| {
+        if world.my_pe() == 1 {
+            return world.wait_until(&world.signal_word()?, Cmp::Eq(1)).map(drop);
+        }
+        let _word = world.signal_word()?;
+        std::thread::scope(|scope| {
+            let other = scope.spawn(|| world.gather(1));
+            world.gather(2).and(other.join().unwrap()).map(drop)
+        })
+    });
+    assert_fails(outcome, "gather: another thread of this PE is in a collective");
 }

@@ -1,5 +1,5 @@
 use rocshmem::{Cause, Cmp};
-use rocshmem_test_kernels::{CachedReader, Misuse, Poke, Tickets, Waiter, WaveFacts};
+use rocshmem_test_kernels::{Bracketed, CachedReader, Misuse, Poke, Tickets, Waiter, WaveFacts};
 
 use crate::*;
 
@@ -190,4 +190,54 @@ fn a_seed_replays_the_interleaving_of_all_pes() {
     let first = draw(5);
     assert!((0..5).all(|_| draw(5) == first));
     assert_ne!(draw(6), first);
+}
+
+#[test]
+fn a_group_call_that_some_threads_skip_fails_the_launch() {
+    // On `cpu` a workgroup is one thread, so there is nobody to leave behind.
+    assert_fails(misuse(&configs().pop().unwrap(), Grid::new(1, 64), 4), "divergent group call");
+}
+
+#[test]
+fn group_calls_are_ordered_with_what_any_lane_does_before_and_after() {
+    with_kernels(1, |world, module| module.launch(Grid::new(1, 100), Bracketed { words: world.signal_word()?.sym() }));
+}
+
+#[test]
+fn a_buffer_that_reaches_a_host_kernel_through_a_static_is_checked() {
+    static FOREIGN: std::sync::OnceLock<rocshmem::Buffer<u64>> = std::sync::OnceLock::new();
+    rocshmem::kernel! {
+        struct Smuggler {}
+    }
+    impl rocshmem::Kernel for Smuggler {
+        fn run(self, ctx: rocshmem::Ctx<impl rocshmem::Arch>) -> Result<(), rocshmem::Fault> {
+            ctx.p(FOREIGN.get().unwrap(), 1, 1)
+        }
+    }
+    FOREIGN.get_or_init(|| config(Backend::Cpu).init().unwrap().signal_word().unwrap());
+    for backend in [Backend::Cpu, Backend::Sim] {
+        let launch = |world: &World| world.load_module(Image::HOST_ONLY)?.launch(Grid::new(1, 1), Smuggler {});
+        assert_fails(config(backend).run_threads(2, launch), "another world");
+    }
+}
+
+#[test]
+fn a_host_call_finds_room_beside_the_largest_waiting_grid() {
+    for n_pes in [1, 2] {
+        host_config()
+            .run_threads(n_pes, |world| {
+                let (words, module) = (world.alloc_zeroed(3)?, load(world)?);
+                let grid = Grid::new(
+                    module.resident_workgroups::<Waiter<'_>>(256)?.min(if ptx().is_some() { u32::MAX } else { 8 }),
+                    256,
+                );
+                std::thread::scope(|scope| {
+                    let kernel = scope.spawn(|| module.launch(grid, Waiter { words: words.sym() }));
+                    world.wait_until_all(words.slice(1..2)?, Cmp::Eq(1))?;
+                    world.put_strided(&words, &[7], rocshmem::Strided::elements(1, 1, 1), world.my_pe())?;
+                    kernel.join().unwrap()
+                })
+            })
+            .unwrap();
+    }
 }

@@ -129,3 +129,13 @@ fn threads_split_and_use_different_teams_at_once() {
         Ok(())
     });
 }
+
+#[test]
+fn a_clone_of_a_context_keeps_its_teams_slot() {
+    on_host(1, |world| {
+        let _context: rocshmem::Context<_> = world.split_strided(0, 1, 1)?.unwrap().clone();
+        let teams: Vec<_> = std::iter::from_fn(|| world.split_strided(0, 1, 1).ok()).collect();
+        assert_eq!(teams.len(), MAX_TEAMS - 1);
+        Ok(())
+    });
+}

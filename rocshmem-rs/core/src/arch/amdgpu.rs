@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU64, compiler_fence, fence};
 use super::{Arch, gpu};
 use crate::fault::Fault;
 use crate::kernel::Launch;
-use crate::status::{Patience, Waiting};
+use crate::status::{Patience, Trouble, Waiting};
 use crate::tile::Chunk;
 
 /// One lane of an AMD GPU.
@@ -115,6 +115,10 @@ unsafe impl Arch for Amdgpu {
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
         amdgpu::s_sleep::<1>();
         gpu::pause(self, patience, waiting)
+    }
+    #[inline(always)]
+    fn glance(self) -> Trouble {
+        gpu::glance(self)
     }
     #[inline(always)]
     fn clock(self) -> u64 {

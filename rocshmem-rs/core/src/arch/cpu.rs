@@ -3,7 +3,7 @@
 use super::Arch;
 use crate::copy::Crew;
 use crate::fault::Fault;
-use crate::status::{Patience, Waiting};
+use crate::status::{Patience, Trouble, Waiting};
 use crate::sym::Local;
 use crate::tile::Line;
 
@@ -11,6 +11,8 @@ use crate::tile::Line;
 pub trait Watch: Sync {
     /// Yields or sleeps, or ends the wait.
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault>;
+    /// What the failure board says.
+    fn glance(&self) -> Trouble;
     /// Fails the job, unless it has already failed.
     fn raise(&self, fault: Fault);
     /// Nanoseconds since some fixed moment.
@@ -114,6 +116,10 @@ unsafe impl Arch for Cpu<'_> {
     #[inline(always)]
     fn faulted(self, fault: Fault) {
         self.watch.raise(fault);
+    }
+    #[inline(always)]
+    fn glance(self) -> Trouble {
+        self.watch.glance()
     }
     #[inline(always)]
     fn clock(self) -> u64 {

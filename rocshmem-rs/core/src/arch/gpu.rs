@@ -7,8 +7,8 @@ use core::mem::MaybeUninit;
 
 use crate::arch::Arch;
 use crate::backend::Gpu;
-use crate::fault::Fault;
-use crate::status::{Patience, Status, Waiting};
+use crate::fault::{Cause, Fault};
+use crate::status::{Patience, Status, Trouble, Waiting};
 
 /// The PE's way to the failure board. Each PE loads its own copy of a module, and then sets this.
 #[unsafe(no_mangle)]
@@ -24,6 +24,13 @@ pub fn pause(arch: Gpu, patience: &mut Patience, waiting: Waiting) -> Result<(),
     core::hint::cold_path();
     // SAFETY: the host sets the status before any launch, and never again.
     unsafe { ROCSHMEM_STATUS.review(arch, arch.clock(), patience, waiting) }
+}
+
+/// Reads the board in one microsecond of every 256, which a loop of tests soon hits.
+#[inline(always)]
+pub fn glance(arch: Gpu) -> Trouble {
+    // SAFETY: as above.
+    if (arch.clock() >> 10).is_multiple_of(256) { unsafe { ROCSHMEM_STATUS.trouble(arch) } } else { Trouble::default() }
 }
 
 /// Fails the job and ends this thread. Unlike a trap, it leaves the GPU's context usable.
@@ -42,6 +49,8 @@ pub fn abort(fault: Fault) -> ! {
         Gpu::exit()
     }
 
+    // A lane that misses a vote has either raised its own fault, which then stands, or just returned.
+    let fault = if matches!(fault.cause, Cause::JobFailed) { fault.call.fault(Cause::Abandoned) } else { fault };
     // SAFETY: any bytes are valid words.
     let [call, cause, first, second] = unsafe { core::mem::transmute::<Fault, [Word; 4]>(fault) };
     report(call, cause, first, second)

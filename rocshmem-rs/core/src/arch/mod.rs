@@ -16,7 +16,7 @@ use core::sync::atomic::Ordering;
 use crate::copy::{self, Crew};
 use crate::fault::Fault;
 use crate::lanes::Level;
-use crate::status::{Patience, Waiting};
+use crate::status::{Patience, Trouble, Waiting};
 use crate::sym::Local;
 use crate::tile::{Chunk, Tile};
 
@@ -78,6 +78,10 @@ pub unsafe trait Arch: Copy {
     #[doc(hidden)]
     type Tile: Tile;
 
+    /// Kernels share their process's statics, through which another PE's buffer could reach them.
+    #[doc(hidden)]
+    const ON_HOST: bool = !cfg!(any(target_arch = "nvptx64", target_arch = "amdgpu"));
+
     /// This thread's index in its workgroup.
     #[doc(hidden)]
     fn thread(self) -> u32;
@@ -120,6 +124,12 @@ pub unsafe trait Arch: Copy {
     /// Waits a little after a failed poll, or ends the wait.
     #[doc(hidden)]
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault>;
+    /// A quick look at the failure board, after a test that missed.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn glance(self) -> Trouble {
+        Trouble::default()
+    }
     /// Fails the job where a fault arises, so that a kernel which ignores it still fails, as on a GPU.
     #[doc(hidden)]
     #[inline(always)]

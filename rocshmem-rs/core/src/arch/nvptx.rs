@@ -4,15 +4,18 @@
 //! Bulk accesses have system scope too. That keeps them out of L1, which no peer's write
 //! invalidates, so a get never returns what an earlier get cached.
 
-use core::arch::{asm, nvptx};
+use core::arch::{asm, global_asm, nvptx};
 use core::sync::atomic::Ordering;
 
 use super::{Arch, Rmw, Width, gpu, portable};
 use crate::fault::Fault;
 use crate::kernel::Launch;
 use crate::lanes::wave_lanes;
-use crate::status::{Patience, Waiting};
+use crate::status::{Patience, Trouble, Waiting};
 use crate::tile::Chunk;
+
+// One word for the whole module, because lanes may meet from different copies of a call.
+global_asm!(".shared .align 8 .b64 rocshmem_shared;");
 
 /// One thread of an NVIDIA GPU.
 #[derive(Clone, Copy)]
@@ -140,11 +143,11 @@ unsafe impl Arch for Nvptx {
     #[inline(always)]
     fn workgroup_share(self, value: u64) -> u64 {
         let shared;
-        // SAFETY: touches only its own word of shared memory.
+        // SAFETY: barriers stand on both sides of the load.
         unsafe {
             asm!(
-                "{{ .shared .align 8 .b64 slot; .reg .pred p; setp.eq.u32 p, {2}, 0;",
-                "@p st.shared.b64 [slot], {1}; barrier.sync 0; ld.shared.b64 {0}, [slot]; barrier.sync 0; }}",
+                "{{ .reg .pred p; setp.eq.u32 p, {2}, 0;",
+                "@p st.shared.b64 [rocshmem_shared], {1}; barrier.sync 0; ld.shared.b64 {0}, [rocshmem_shared]; barrier.sync 0; }}",
                 out(reg64) shared, in(reg64) value, in(reg32) self.thread(),
             );
         }
@@ -154,6 +157,10 @@ unsafe impl Arch for Nvptx {
     #[inline(always)]
     fn pause(self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
         gpu::pause(self, patience, waiting)
+    }
+    #[inline(always)]
+    fn glance(self) -> Trouble {
+        gpu::glance(self)
     }
     #[inline(always)]
     fn clock(self) -> u64 {

@@ -1,6 +1,6 @@
 //! States and instruction sets that a world does not let a test choose.
 
-use rocshmem_core::backend::{Cpu, Patience, Vectors, Waiting, Watch, run_kernel, scratch};
+use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, run_kernel, scratch};
 use rocshmem_core::{Arch, Ctx, Fault, Kernel, Max, Operator, Product, Sum, Sym, Xor, bf16, f16, kernel};
 
 const STRIDE: usize = 1 << 20;
@@ -13,6 +13,9 @@ impl Watch for Yield {
         assert!(patience.polls < 50_000_000, "{waiting:?} never ends");
         std::thread::yield_now();
         Ok(())
+    }
+    fn glance(&self) -> Trouble {
+        Trouble::default()
     }
     fn raise(&self, fault: Fault) {
         panic!("{fault}");

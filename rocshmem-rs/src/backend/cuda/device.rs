@@ -30,7 +30,7 @@ pub(super) fn failed(function: &'static str) -> impl Fn(DriverError) -> ErrorKin
 
 /// One GPU, through the primary context that the CUDA runtime and other libraries use too.
 pub(crate) struct Device {
-    pub(super) handle: sys::CUdevice,
+    handle: sys::CUdevice,
     context: usize,
 }
 
@@ -92,6 +92,11 @@ impl Device {
         // SAFETY: the handle is the driver's.
         let value = unsafe { result::device::get_attribute(self.handle, attribute) };
         Ok(value.map_err(failed("cuDeviceGetAttribute"))? as u32)
+    }
+
+    pub(super) fn location(&self) -> sys::CUmemLocation {
+        // SAFETY: it is plain data, and the device's number follows the type in every version of it.
+        unsafe { std::mem::transmute([sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, self.handle]) }
     }
 
     pub(super) fn name(&self) -> Result<String> {

@@ -105,11 +105,6 @@ impl Heaps {
         Ok(())
     }
 
-    fn location(&self) -> sys::CUmemLocation {
-        // SAFETY: it is plain data, and the device's number follows the type in every version of it.
-        unsafe { std::mem::transmute([sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, self.device.handle]) }
-    }
-
     fn create(&self, bytes: usize) -> Result<(Handle, OwnedFd)> {
         let (mut handle, mut fd) = (0, -1);
         // SAFETY: zeroed flags are valid, and a successful export hands over a new descriptor.
@@ -117,7 +112,7 @@ impl Heaps {
             let properties = sys::CUmemAllocationProp {
                 type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
                 requestedHandleTypes: DESCRIPTOR,
-                location: self.location(),
+                location: self.device.location(),
                 win32HandleMetaData: std::ptr::null_mut(),
                 allocFlags: std::mem::zeroed(),
             };
@@ -134,7 +129,7 @@ impl Heaps {
         unsafe {
             driver!(cuMemMap(addr, bytes, 0, handle.0, 0))?;
             let piece = Piece { addr, bytes };
-            driver!(cuMemSetAccess(addr, bytes, &sys::CUmemAccessDesc { location: self.location(), flags }, 1))?;
+            driver!(cuMemSetAccess(addr, bytes, &sys::CUmemAccessDesc { location: self.device.location(), flags }, 1))?;
             Ok(piece)
         }
     }

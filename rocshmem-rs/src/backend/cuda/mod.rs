@@ -165,9 +165,17 @@ pub(crate) struct Module<'a> {
 }
 
 impl Module<'_> {
-    /// This PE's share of the workgroups that the GPU runs at once.
+    /// The workgroups that this PE can count on running at once, with room left for a host call's kernel.
     pub fn capacity(&self, name: &str, threads: u32) -> Result<u32> {
-        Ok(self.program.resident(name, threads)? / self.cuda.pes_on_device as u32)
+        let each = self.program.occupancy(name, threads)?;
+        let multiprocessors =
+            self.cuda.device.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        Ok(match self.cuda.pes_on_device as u32 {
+            // With this many, at least one multiprocessor is no more than three quarters full.
+            1 => (each * 3 / 4 + 1) * multiprocessors - 1,
+            // Another PE's workgroup may need a whole multiprocessor.
+            pes => (multiprocessors - 1) / pes,
+        })
     }
 
     /// Runs the grid. A fault goes on the board.
@@ -179,7 +187,7 @@ impl Module<'_> {
             let queue = self.cuda.queues.take()?;
             // SAFETY: the caller's promise, and the one that made the image.
             unsafe { self.program.enqueue(&queue, world, grid, kernel) }?;
-            queue.finish(pe)
+            queue.finish(pe, Call::launch)
         };
         run().map_err(|kind| pe.fail_with(Call::launch, kind))
     }

@@ -52,36 +52,17 @@ impl Program {
         function.ok_or_else(|| ErrorKind::Invalid(format!("the image has no kernel {name}")))
     }
 
-    /// The most threads in a workgroup that the kernel's registers allow.
-    pub fn most_threads(&self, name: &str) -> Result<u32> {
-        let _current = self.device.enter()?;
-        let mut most = 0;
+    /// The workgroups of `threads` threads that one multiprocessor runs at once; at least 1.
+    pub fn occupancy(&self, name: &str, threads: u32) -> Result<u32> {
+        let (_current, function, mut each) = (self.device.enter()?, self.function(name)?, 0);
         // SAFETY: the function is loaded.
-        unsafe {
-            driver!(cuFuncGetAttribute(
-                &mut most,
-                Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-                self.function(name)?
-            ))
-        }?;
-        Ok(most as u32)
-    }
-
-    /// The most workgroups of `threads` threads that the whole GPU runs at once.
-    pub fn resident(&self, name: &str, threads: u32) -> Result<u32> {
-        let most = self.most_threads(name)?;
-        if threads > most {
-            let message =
-                format!("kernel {name} uses too many registers for {threads} threads; a workgroup can have {most}");
-            return Err(ErrorKind::Invalid(message));
+        unsafe { driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut each, function, threads as i32, 0)) }?;
+        if each == 0 {
+            return Err(ErrorKind::Invalid(format!(
+                "kernel {name} uses too many registers for workgroups of {threads} threads"
+            )));
         }
-        let _current = self.device.enter()?;
-        let mut each = 0;
-        // SAFETY: the function is loaded.
-        unsafe {
-            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut each, self.function(name)?, threads as i32, 0))
-        }?;
-        Ok(each as u32 * self.device.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?)
+        Ok(each as u32)
     }
 
     /// # Safety

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
+use rocshmem_core::Call;
 
 use super::device::{Current, Device, Result, check, driver};
 use crate::error::ErrorKind;
@@ -13,7 +14,9 @@ use crate::pe::Pe;
 use crate::watch::now;
 
 /// The most host threads that can be in calls at once.
-const MOST: usize = 4096;
+const MOST: usize = 1024;
+/// The pinned memory of each stream: its result, and after it room to stage small ranges.
+const PINNED_BYTES: usize = 4096;
 /// A wait for the GPU polls for this many nanoseconds before it starts to sleep.
 const POLLING: u64 = 2_000_000;
 
@@ -25,18 +28,30 @@ struct Pool {
 
 pub(super) struct Queues {
     device: Arc<Device>,
-    /// One word of pinned memory for each stream's result.
-    results: usize,
+    pinned: usize,
+    /// Stages large ranges. It keeps its memory, because giving any back can wait for running kernels.
+    memory_pool: usize,
     pool: Mutex<Pool>,
 }
 
 impl Queues {
     pub fn new(device: Arc<Device>) -> Result<Self> {
         let _current = device.enter()?;
-        let mut results = null_mut();
-        // SAFETY: it only allocates. With unified addressing the GPU uses the same pointer.
-        unsafe { driver!(cuMemHostAlloc(&mut results, MOST * 8, sys::CU_MEMHOSTALLOC_DEVICEMAP)) }?;
-        Ok(Self { device: device.clone(), results: results as usize, pool: Mutex::default() })
+        let (mut pinned, mut memory_pool, mut keep) = (null_mut(), null_mut(), u64::MAX);
+        // SAFETY: zeroed properties are valid. With unified addressing the GPU uses the same pinned pointer.
+        unsafe {
+            driver!(cuMemHostAlloc(&mut pinned, MOST * PINNED_BYTES, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+            let mut queues =
+                Self { device: device.clone(), pinned: pinned as usize, memory_pool: 0, pool: Mutex::default() };
+            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+            (properties.allocType, properties.location) =
+                (sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED, device.location());
+            driver!(cuMemPoolCreate(&mut memory_pool, &properties))?;
+            queues.memory_pool = memory_pool as usize;
+            let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            driver!(cuMemPoolSetAttribute(memory_pool, threshold, (&raw mut keep).cast()))?;
+            Ok(queues)
+        }
     }
 
     /// An idle stream, with the context current for as long as it is held.
@@ -65,7 +80,10 @@ impl Drop for Queues {
             for &stream in &self.pool.get_mut().streams {
                 let _ = sys::cuStreamDestroy_v2(stream as sys::CUstream);
             }
-            let _ = sys::cuMemFreeHost(self.results as *mut _);
+            if self.memory_pool != 0 {
+                let _ = sys::cuMemPoolDestroy(self.memory_pool as sys::CUmemoryPool);
+            }
+            let _ = sys::cuMemFreeHost(self.pinned as *mut _);
         }
     }
 }
@@ -84,7 +102,16 @@ impl Queue<'_> {
 
     /// The address of this stream's result.
     pub fn result(&self) -> usize {
-        self.queues.results + self.index * 8
+        self.queues.pinned + self.index * PINNED_BYTES
+    }
+
+    /// This stream's pinned room for staging.
+    pub fn room(&self) -> std::ops::Range<usize> {
+        self.result() + 16..self.result() + PINNED_BYTES
+    }
+
+    pub fn memory_pool(&self) -> sys::CUmemoryPool {
+        self.queues.memory_pool as sys::CUmemoryPool
     }
 
     /// Copies between any two kinds of memory, and waits.
@@ -97,7 +124,7 @@ impl Queue<'_> {
     }
 
     /// Waits for a kernel. It tells the kernel of dead PEs meanwhile, which a GPU cannot see.
-    pub fn finish(&self, pe: &Pe) -> Result<()> {
+    pub fn finish(&self, pe: &Pe, call: Call) -> Result<()> {
         let start = now();
         loop {
             // SAFETY: the stream is alive.
@@ -110,6 +137,7 @@ impl Queue<'_> {
                 std::thread::yield_now();
             } else {
                 pe.look(now);
+                pe.report(call, now, now - start, format_args!("its kernel has not ended"));
                 std::thread::sleep(Duration::from_micros(50));
             }
         }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering;
 
 use corosensei::Yielder;
-use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Waiting, Watch, Width, portable};
+use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Trouble, Waiting, Watch, Width, portable};
 use rocshmem_core::{Arch, Fault};
 
 use crate::module::Grid;
@@ -143,6 +143,9 @@ unsafe impl Arch for &Lane<'_> {
         self.writing.set(false);
         self.stop(Stop::Polling { waiting, first: patience.polls == 1 });
         Ok(())
+    }
+    fn glance(self) -> Trouble {
+        self.pe.glance()
     }
     fn faulted(self, fault: Fault) {
         self.pe.raise(fault);

@@ -95,6 +95,8 @@ impl Kernel for Misuse<'_> {
             2 if odd == 0 => group.fence(),
             2 => ctx.wave().fence(),
             3 => ctx.barrier_all(),
+            4 if ctx.index() >= 50 => Ok(()),
+            4 => group.put(self.words.slice(..4)?, self.words.slice(4..)?, 0),
             _ => Err(Fault::user(self.way.into())),
         }
     }
@@ -152,5 +154,42 @@ impl Kernel for ThroughStack<'_> {
         let mut own = [0; 40];
         ctx.get(&mut own[1..38], self.src.slice(3..)?, ctx.next_pe())?;
         ctx.put_strided(self.dst, &own[1..], Strided::elements(19, 1, 2), ctx.next_pe())
+    }
+}
+
+kernel! {
+    /// The last thread writes just before a group's test, and again just after a group's signal.
+    pub struct Bracketed<'a> {
+        pub words: Sym<'a, u64>,
+    }
+}
+
+impl Kernel for Bracketed<'_> {
+    fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
+        let (group, last) = (ctx.workgroup(), ctx.index() + 1 == ctx.count());
+        for round in 1..=50 {
+            if last {
+                ctx.store(self.words, 2 * round)?;
+            }
+            if !group.test(self.words, Cmp::Eq(2 * round))? {
+                return Err(Fault::user(round));
+            }
+            group.signal(self.words, Signal::Set(2 * round + 1), ctx.my_pe())?;
+        }
+        Ok(())
+    }
+}
+
+kernel! {
+    /// Tests a word until it is not 0.
+    pub struct Tester<'a> {
+        pub word: Sym<'a, u64>,
+    }
+}
+
+impl Kernel for Tester<'_> {
+    fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
+        while !ctx.wave().test(self.word, Cmp::Ne(0))? {}
+        Ok(())
     }
 }
