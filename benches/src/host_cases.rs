@@ -32,7 +32,7 @@ impl Buffers {
             dst: world.alloc_from(&data)?,
             src: world.alloc_from(&data)?,
             words: world.alloc(LINE * world.n_pes().max(4))?,
-            mailbox: world.alloc(4096)?,
+            mailbox: world.alloc(2048)?,
             lock: world.alloc_zeroed(1)?,
             spans: world.alloc(world.n_pes())?,
         })

@@ -51,14 +51,14 @@ pub fn all<'a>(world: &'a World, module: &'a Module<'a>, buffers: &'a Buffers) -
         group(256, 0, 0).pair::<Barrier, BareBarrier>("workgroup barrier"),
     ];
     cases.extend([8, 64 << 10].map(|bytes| group(256, bytes, 0).case::<PutSignal>("workgroup put_signal round trip")));
-    let sums = [8, 1000, 4 << 10, 8 << 10, 16 << 10, 17 << 10, 64 << 10, 1 << 20];
+    let sums = [8, 1000, 4 << 10, 5 << 10, 16 << 10, 64 << 10, 1 << 20];
     cases.extend(sums.map(|bytes| group(256, bytes, 0).case::<FloatSum>("workgroup f32 sum")));
     if world.info().backend != Backend::Cuda {
         return cases;
     }
 
     for (skew, alignment) in [(0, "aligned"), (3, "unaligned")] {
-        for bytes in [4 << 10, 1 << 20] {
+        for bytes in [8, 4 << 10, 1 << 20] {
             cases.push(group(32, bytes, skew).pair::<WaveGet, BareWaveGet>(&format!("wave get, {alignment},")));
             for threads in [256, 1024] {
                 cases.push(

@@ -42,7 +42,7 @@ impl Shape {
     fn members(self, host: &Host, scratch_offset: usize) -> Members {
         let Layout { base, stride } = host.layout;
         // Packets go from all to all, and take twice the room of their data.
-        let (most_pes, most_bytes) = if host.on_gpu { (32, 16 << 10) } else { (16, 64) };
+        let (most_pes, most_bytes) = if host.on_gpu { (32, 4 << 10) } else { (16, 64) };
         let fits = (scratch::INBOX_BYTES / 2 / self.n_pes) & !63;
         Members {
             first: (self.start as isize - host.pe.number() as isize) * stride as isize,

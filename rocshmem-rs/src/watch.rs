@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, scratch};
+use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, call_ahead, scratch};
 use rocshmem_core::{Call, Cause, Fault};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -148,10 +148,9 @@ impl Pe {
         let memory = self.memory.get()?;
         let Layout { base, stride } = memory.layout();
         // SAFETY: every heap starts with the world's scratch space.
-        let word = |pe, offset| unsafe { memory.peek(base - self.number() * stride + pe * stride + offset) };
-        let entered = word(self.number(), scratch::STATE)? + 1;
-        let pe = (0..self.control.n_pes).find(|&pe| entered % 2 == 1 && word(pe, scratch::STATE) == Some(entered))?;
-        Some(Cause::Skipped { pe, call: Call::numbered(word(pe, scratch::CALL)?) })
+        let state = |pe| unsafe { memory.peek(base - self.number() * stride + pe * stride + scratch::STATE) };
+        let ours = state(self.number())?;
+        (0..self.control.n_pes).find_map(|pe| Some(Cause::Skipped { pe, call: call_ahead(ours, state(pe)?)? }))
     }
 }
 

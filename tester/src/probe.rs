@@ -92,6 +92,30 @@ pub fn part<'a, T: rocshmem_core::Element>(sym: Sym<'a, T>, start: usize, len: u
     sym.slice(start..start + len)
 }
 
+/// Evaluates `$body` with `$group` as the context of `$ctx` at a [`Level`].
+///
+/// Kernels choose outside their timed loop, so that what the compiler hoists for one choice does
+/// not take registers from another.
+macro_rules! at_level {
+    ($ctx:ident, $level:expr, |$group:ident| $body:expr) => {
+        match $level {
+            Level::Thread => {
+                let $group = $ctx;
+                $body
+            }
+            Level::Wave => {
+                let $group = $ctx.wave();
+                $body
+            }
+            Level::Workgroup => {
+                let $group = $ctx.workgroup();
+                $body
+            }
+        }
+    };
+}
+pub(crate) use at_level;
+
 /// Declares an enum that kernels can take as an argument.
 macro_rules! choices {
     ($(#[$meta:meta])* $name:ident: $($variant:ident),+) => {

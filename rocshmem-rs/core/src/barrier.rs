@@ -10,11 +10,19 @@ use crate::lanes::{Lanes, Scope};
 use crate::packet::Mailbox;
 use crate::team::{Members, scratch};
 
+/// What an exchange adds to a team's state word.
+const EXCHANGE: u32 = 1 << 8;
+
+/// The call that a peer with state word `theirs` is in, if a PE with `ours` has not entered it.
+pub fn call_ahead(ours: u64, theirs: u64) -> Option<Call> {
+    (theirs & !0xfe == ours.wrapping_add(1)).then(|| Call::numbered(theirs >> 1 & 0x7f))
+}
+
 /// One PE's passage through one collective.
 ///
-/// The team's state word only grows, and is the same on every member between collectives. Bit 0
-/// is set during one. The rest of the low half counts exchanges of packets; the high half counts
-/// barriers. It lives in the heap, so the host and kernels can take turns on a team.
+/// The team's state word is the same on every member between collectives. During one, bit 0 is
+/// set and bits 1 to 7 name the call. The rest of the low half counts exchanges of packets, and the
+/// high half counts barriers. It lives in the heap, so the host and kernels can take turns on a team.
 pub(crate) struct Round<A, S> {
     pub lanes: Lanes<A, S>,
     pub team: Members,
@@ -28,10 +36,9 @@ impl<A: Arch, S: Scope> Round<A, S> {
         let mut state = 0;
         if lanes.leads() {
             // SAFETY: the caller vouches for the team.
-            unsafe {
-                state = lanes.arch.rmw(team.scratch + scratch::STATE, Width::B8, Rmw::Or, 1, 0);
-                lanes.arch.store(team.scratch + scratch::CALL, Width::B8, lanes.call as u64);
-            }
+            state = unsafe {
+                lanes.arch.rmw(team.scratch + scratch::STATE, Width::B8, Rmw::Or, (lanes.call as u64) << 1 | 1, 0)
+            };
         }
         let state = lanes.share(state);
         lanes.call.require(state & 1 == 0, Cause::Concurrent)?;
@@ -98,7 +105,7 @@ impl<A: Arch, S: Scope> Round<A, S> {
 
     #[inline(always)]
     fn inbox(&self) -> usize {
-        self.team.scratch + scratch::INBOXES + (self.state as usize >> 1 & 1) * scratch::INBOX_BYTES
+        self.team.scratch + scratch::INBOXES + (self.state as u32 / EXCHANGE % 2) as usize * scratch::INBOX_BYTES
     }
 
     /// Ends a collective in which this PE has received packets from every member.
@@ -109,16 +116,16 @@ impl<A: Arch, S: Scope> Round<A, S> {
     pub fn finish_exchange(mut self, received: Result<(), Fault>) -> Result<u64, Fault> {
         let lanes = self.lanes;
         lanes.all_ok(received)?;
-        if self.state as u32 >= u32::MAX - 3 {
+        if self.state as u32 >= (2 * EXCHANGE).wrapping_neg() {
             core::hint::cold_path();
             // Tags are about to repeat, so each inbox forgets its old ones after its last use.
-            for packet in lanes.crew().indices((self.team.n_pes * self.team.small / 4) as usize) {
-                // SAFETY: the packet is in this PE's inbox.
-                unsafe { lanes.arch.store(self.inbox() + packet * 8, Width::B8, 0) };
+            for word in lanes.crew().indices((self.team.n_pes * self.team.small / 4) as usize) {
+                // SAFETY: the word is in this PE's inbox.
+                unsafe { lanes.arch.store(self.inbox() + word * 8, Width::B8, 0) };
             }
             lanes.arch.fence(Release);
         }
-        self.state = self.state.wrapping_add(2);
+        self.state = self.state.wrapping_add(EXCHANGE.into());
         self.leave()
     }
 }

@@ -83,6 +83,7 @@ pub mod backend {
     #[cfg(target_arch = "nvptx64")]
     pub use crate::arch::nvptx::Nvptx as Gpu;
     pub use crate::arch::{Rmw, Width, portable};
+    pub use crate::barrier::call_ahead;
     pub use crate::job::{Command, Job};
     pub use crate::kernel::{Launch, PARAMETER_WORDS, run_kernel};
     pub use crate::lanes::{Lanes, Level};

@@ -1,10 +1,8 @@
 //! Small messages with no fence: each store carries four bytes of data and a tag.
 
-use core::sync::atomic::Ordering::Relaxed;
-
 use bytemuck::{Pod, Zeroable};
 
-use crate::arch::{Arch, Width};
+use crate::arch::Arch;
 use crate::context::{Context, Engine};
 use crate::element::Element;
 use crate::fault::{Call, Cause, Fault};
@@ -13,16 +11,16 @@ use crate::lanes::{Lanes, Scope};
 use crate::sym::{Dest, Local, Source, Sym};
 use crate::tile::Tile;
 
-/// One slot of a mailbox. Allocate mailboxes zeroed.
+/// One slot of a mailbox, which carries 8 bytes. Allocate mailboxes zeroed.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct Packet(u64);
+#[repr(C, align(16))]
+pub struct Packet([u64; 2]);
 
 impl Packet {
     /// The packets that a message of `count` elements needs. An empty message needs one.
     #[inline(always)]
     pub const fn needed<T>(count: usize) -> usize {
-        if count == 0 { 1 } else { count.saturating_mul(size_of::<T>()).div_ceil(4) }
+        if count == 0 { 1 } else { count.saturating_mul(size_of::<T>()).div_ceil(8) }
     }
 }
 
@@ -48,13 +46,10 @@ impl Mailbox {
         // SAFETY: the caller vouches for the message and for a mailbox that holds it.
         unsafe {
             let tile = [if from.bytes == 0 { A::Tile::zeroed() } else { A::Tile::load_part(arch, from) }];
-            for (index, &word) in bytemuck::cast_slice::<_, u32>(&tile).iter().enumerate() {
-                if index == 0 || index * 4 < from.bytes {
-                    arch.store(
-                        self.addr + offset * 2 + index * 8,
-                        Width::B8,
-                        u64::from(self.tag) << 32 | u64::from(word),
-                    );
+            for (index, words) in bytemuck::cast_slice::<_, [u32; 2]>(&tile).iter().enumerate() {
+                if index == 0 || index * 8 < from.bytes {
+                    let tagged = words.map(|word| u64::from(self.tag) << 32 | u64::from(word));
+                    arch.store_pair(self.addr + offset * 2 + index * 16, tagged);
                 }
             }
         }
@@ -72,19 +67,18 @@ impl Mailbox {
             #[inline(always)]
             || {
                 let mut tile = [A::Tile::zeroed()];
-                let mut found = self.tag;
-                for (index, word) in bytemuck::cast_slice_mut::<_, u32>(&mut tile).iter_mut().enumerate() {
-                    if index == 0 || offset + index * 4 < bytes {
-                        // Relaxed is enough: the tag vouches for the data of its own store, and for nothing else.
+                // The bits in which any tag differs from this message's.
+                let mut wrong = 0;
+                for (index, words) in bytemuck::cast_slice_mut::<_, [u32; 2]>(&mut tile).iter_mut().enumerate() {
+                    if index == 0 || index * 8 < bytes - offset {
+                        // Relaxed is enough: a tag vouches for the data of its own store, and for nothing else.
                         // SAFETY: the caller vouches for the mailbox.
-                        let packet = unsafe { lanes.arch.load(self.addr + offset * 2 + index * 8, Width::B8, Relaxed) };
-                        *word = packet as u32;
-                        if (packet >> 32) as u32 != self.tag {
-                            found = (packet >> 32) as u32;
-                        }
+                        let [a, b] = unsafe { lanes.arch.load_pair(self.addr + offset * 2 + index * 16) };
+                        *words = [a as u32, b as u32];
+                        wrong |= ((a >> 32) as u32 ^ self.tag) | ((b >> 32) as u32 ^ self.tag);
                     }
                 }
-                if found == self.tag { Ok(tile[0]) } else { Err((self.tag.into(), found.into())) }
+                if wrong == 0 { Ok(tile[0]) } else { Err((self.tag.into(), (self.tag ^ wrong).into())) }
             },
         )
     }

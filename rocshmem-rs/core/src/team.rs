@@ -19,8 +19,6 @@ pub mod scratch {
 
     /// The count of this PE's collectives.
     pub const STATE: usize = 0;
-    /// The call of its latest collective, for error messages.
-    pub const CALL: usize = 8;
     /// The offset and length that this PE shows its peers during `collect`.
     pub const NOTICE: usize = LINE;
     /// One flag for each peer of each barrier round.
@@ -28,7 +26,7 @@ pub mod scratch {
     /// Two inboxes for small collectives, used in turn.
     pub const INBOXES: usize = FLAGS + ROUNDS * FAN * LINE;
     /// The size of one inbox.
-    pub const INBOX_BYTES: usize = 128 << 10;
+    pub const INBOX_BYTES: usize = 64 << 10;
     /// The size of it all.
     pub const BYTES: usize = INBOXES + 2 * INBOX_BYTES;
 }

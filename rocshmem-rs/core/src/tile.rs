@@ -3,7 +3,7 @@
 use core::ptr::copy_nonoverlapping;
 use core::sync::atomic::Ordering::Relaxed;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast};
 
 use crate::arch::{Arch, Width};
 use crate::sym::Local;
@@ -103,43 +103,57 @@ impl Tile for Chunk {
         unsafe { arch.store_wide(addr, self) }
     }
 
-    /// Loads the one or two aligned chunks around the range, so any range costs one trip to memory.
     #[inline(always)]
     unsafe fn load_part(arch: impl Arch, from: Local) -> Self {
-        let skew = from.addr % 16;
-        // SAFETY: each chunk holds a byte of the range, and an allocation is made of whole chunks.
-        unsafe {
-            if from.private {
-                return read_plain(from);
-            }
-            let first = arch.load_wide(from.addr - skew);
-            let next = if skew + from.bytes > 16 { arch.load_wide(from.addr - skew + 16) } else { Self::zeroed() };
-            first.splice(next, skew)
-        }
+        // SAFETY: the caller's promise.
+        unsafe { if from.private { read_plain(from) } else { cast(load_anywhere(arch, from.addr, from.bytes as u32)) } }
     }
 
     #[inline(always)]
     unsafe fn store_part(self, arch: impl Arch, to: Local) {
-        let Local { mut addr, mut bytes, private } = to;
-        // SAFETY: every store is naturally aligned and inside the range.
+        // SAFETY: the caller's promise.
         unsafe {
-            if private {
-                return write_plain(self, to);
-            }
-            if bytes == 16 && addr.is_multiple_of(16) {
-                return arch.store_wide(addr, self);
-            }
-            let [mut low, mut high]: [u64; 2] = bytemuck::cast(self);
-            while bytes != 0 {
-                let width = Width::dividing(addr | 0x8000_0000 >> (bytes as u32).leading_zeros());
-                arch.store(addr, width, low);
-                // Shifting in two halves keeps each shift below 64.
-                let half = width as u32 * 4;
-                low = low >> half >> half | high << (64 - 2 * half);
-                high = high >> half >> half;
-                addr += width as usize;
-                bytes -= width as usize;
-            }
+            if to.private { write_plain(self, to) } else { store_anywhere(arch, to.addr, to.bytes as u32, cast(self)) }
+        }
+    }
+}
+
+// Every copy and collective has these two at its edges, so on NVIDIA a module keeps one of each.
+
+/// Loads the one or two aligned chunks around a range, so that any range costs one trip to memory.
+#[cfg_attr(target_arch = "nvptx64", inline(never))]
+unsafe fn load_anywhere(arch: impl Arch, addr: usize, bytes: u32) -> u128 {
+    let skew = addr % 16;
+    // SAFETY: each chunk holds a byte of the range, and an allocation is made of whole chunks.
+    unsafe {
+        let first = arch.load_wide(addr - skew);
+        if skew == 0 {
+            return cast(first);
+        }
+        let next = if skew as u32 + bytes > 16 { arch.load_wide(addr - skew + 16) } else { Chunk::zeroed() };
+        cast(first.splice(next, skew))
+    }
+}
+
+/// Stores the first `bytes` of `value`, each store as wide as its address allows.
+#[cfg_attr(target_arch = "nvptx64", inline(never))]
+unsafe fn store_anywhere(arch: impl Arch, mut addr: usize, mut bytes: u32, mut value: u128) {
+    // SAFETY: every store is naturally aligned and inside the range.
+    unsafe {
+        if bytes == 16 && addr.is_multiple_of(16) {
+            return arch.store_wide(addr, cast(value));
+        }
+        while bytes != 0 {
+            // One branch for each width keeps the shifts constant.
+            let mut store = |width: Width| {
+                let fits = bytes >= width as u32 && (addr as u32).is_multiple_of(width as u32);
+                if fits {
+                    arch.store(addr, width, value as u64);
+                    (addr, bytes, value) = (addr + width as usize, bytes - width as u32, value >> (8 * width as u32));
+                }
+                fits
+            };
+            let _ = store(Width::B8) || store(Width::B4) || store(Width::B2) || store(Width::B1);
         }
     }
 }

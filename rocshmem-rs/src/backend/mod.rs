@@ -19,7 +19,7 @@ use crate::world::Info;
 /// The memory of all PEs' heaps, as this PE maps it.
 pub(crate) enum Memory {
     Host { _mapping: Mapping, layout: Layout },
-    Cuda(Box<cuda::Cuda>),
+    Cuda(Box<cuda::Gated>),
 }
 
 impl Memory {

@@ -167,7 +167,7 @@ fn bad_arguments_are_refused_and_change_nothing() {
         assert_fails(world.pe_quiet([0, 2]), "no PE 2");
         let mailbox = world.alloc_zeroed(1)?;
         assert_fails(world.send(&mailbox, &[1u32], 0, 0), "tag 0");
-        assert_fails(world.send(&mailbox, &[1u64], 1, 0), "needs 2 elements");
+        assert_fails(world.send(&mailbox, &[1u32; 3], 1, 0), "needs 2 elements");
         world.barrier_all()?;
         assert_eq!((buffer.to_vec()?, word.to_vec()?), (vec![1, 2, 3, 4], vec![0]));
         Ok(())

@@ -241,3 +241,19 @@ fn a_host_call_finds_room_beside_the_largest_waiting_grid() {
             .unwrap();
     }
 }
+
+#[test]
+fn the_heap_grows_and_large_slices_are_staged_while_a_kernel_spins() {
+    with_kernels(1, |world, module| {
+        let words = world.alloc_zeroed(3)?;
+        std::thread::scope(|scope| {
+            let kernel = scope.spawn(|| module.launch(Grid::new(1, 1), Waiter { words: words.sym() }));
+            while world.load(words.at(1))? == 0 {}
+            let big = world.alloc_zeroed::<u8>(300 << 20)?;
+            world.put_strided(&big, &vec![5; 1 << 20], rocshmem::Strided::elements(1 << 20, 3, 1), 0)?;
+            assert_eq!(world.load(big.at((3 << 20) - 3))?, 5);
+            world.set(&words, 7, 0)?;
+            kernel.join().unwrap()
+        })
+    });
+}

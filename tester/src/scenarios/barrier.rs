@@ -2,7 +2,7 @@
 
 use rocshmem_core::{Arch, Ctx, Fault, Kernel, Scope, Sym, kernel};
 
-use crate::probe::{Level, Probe, part};
+use crate::probe::{Level, Probe, at_level, part};
 
 kernel! {
     pub struct Barriers<'a> {
@@ -34,11 +34,7 @@ impl Barriers<'_> {
 
 impl Kernel for Barriers<'_> {
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
-        self.probe.time(&ctx, |iteration| match self.level {
-            Level::Thread => self.round(ctx, iteration),
-            Level::Wave => self.round(ctx.wave(), iteration),
-            Level::Workgroup => self.round(ctx.workgroup(), iteration),
-        })
+        at_level!(ctx, self.level, |group| self.probe.time(&ctx, |iteration| self.round(group, iteration)))
     }
 }
 

@@ -32,26 +32,39 @@ fn uneven(size: usize, sender: usize, receiver: usize) -> usize {
     size - size * ((sender + 2 * receiver) % 5) / 4
 }
 
+impl<'a> Exchange<'a> {
+    fn time(
+        self,
+        ctx: &Ctx<impl Arch>,
+        call: impl Fn(Sym<'a, u8>, Sym<'a, u8>, u64) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        self.probe.time(ctx, |iteration| {
+            self.probe.straggle(&ctx.on(self.team), iteration + 1)?;
+            call(self.dst.slice(iteration as usize * self.pitch..)?, self.src.slice(shift(iteration)..)?, iteration)
+        })
+    }
+}
+
 impl Kernel for Exchange<'_> {
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
         let (team, size) = (ctx.workgroup().on(self.team), self.size);
-        let n_pes = team.n_pes();
-        self.probe.time(&ctx, |iteration| {
-            let (dst, src) = (self.dst.slice(iteration as usize * self.pitch..)?, self.src.slice(shift(iteration)..)?);
-            self.probe.straggle(&team, iteration + 1)?;
-            match self.op {
-                Op::Broadcast => team.broadcast(dst, part(src, 0, size)?, ring(iteration as usize, n_pes)),
-                Op::Fcollect => team.fcollect(dst, part(src, 0, size)?),
-                Op::Collect => team.collect(dst, part(src, 0, uneven(size, team.my_pe(), 0))?).map(drop),
-                Op::Alltoall => team.alltoall(dst, part(src, 0, size * n_pes)?),
-                Op::Alltoalls => {
-                    let words = |bytes: Sym<'_, u8>| bytes.len() / 4 * 4;
-                    let (dst, src) = (part(dst, 0, words(dst))?.cast::<u32>()?, part(src, 0, words(src))?.cast()?);
-                    team.alltoalls(dst, src, size / 4, DST_STRIDE, SRC_STRIDE)
-                }
-                Op::Alltoallv => team.alltoallv(dst, self.spans, src, self.spans.slice(n_pes..)?).map(drop),
+        let (me, n_pes) = (team.my_pe(), team.n_pes());
+        match self.op {
+            Op::Broadcast => self.time(&ctx, |dst, src, iteration| {
+                team.broadcast(dst, part(src, 0, size)?, ring(iteration as usize, n_pes))
+            }),
+            Op::Fcollect => self.time(&ctx, |dst, src, _| team.fcollect(dst, part(src, 0, size)?)),
+            Op::Collect => {
+                self.time(&ctx, |dst, src, _| team.collect(dst, part(src, 0, uneven(size, me, 0))?).map(drop))
             }
-        })
+            Op::Alltoall => self.time(&ctx, |dst, src, _| team.alltoall(dst, part(src, 0, size * n_pes)?)),
+            Op::Alltoalls => self.time(&ctx, |dst, src, _| {
+                let (dst, src) = (dst.slice(..dst.len() & !3)?.cast::<u32>()?, src.slice(..src.len() & !3)?.cast()?);
+                team.alltoalls(dst, src, size / 4, DST_STRIDE, SRC_STRIDE)
+            }),
+            Op::Alltoallv => self
+                .time(&ctx, |dst, src, _| team.alltoallv(dst, self.spans, src, self.spans.slice(n_pes..)?).map(drop)),
+        }
     }
 }
 

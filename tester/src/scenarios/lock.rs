@@ -42,6 +42,8 @@ pub mod host {
 
     fn run(trial: &Trial<'_>) -> rocshmem::Result<Measured> {
         let (world, workgroups, trial) = (trial.world, trial.grid.workgroups as usize, trial.covering(8));
+        // Processes that take turns on a GPU meet at the lock only in a long trial, and then pay a time slice each time.
+        let trial = if world.info().processes_on_device > 1 { trial.limited(32) } else { trial };
         let (lock, counter, record) = (world.alloc_zeroed(1)?, world.alloc_zeroed(1)?, trial.record()?);
         let total = (world.n_pes() * workgroups) as u64 * (trial.iterations + 1);
         trial

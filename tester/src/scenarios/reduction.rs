@@ -32,24 +32,35 @@ fn case(thorough: bool, iteration: u64) -> usize {
     if thorough { iteration as usize % MOST_CASES } else { iteration as usize % 2 }
 }
 
+impl<'a> Reductions<'a> {
+    fn time(
+        self,
+        ctx: &Ctx<impl Arch>,
+        call: impl Fn(Sym<'a, u8>, Sym<'a, u8>, usize) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        self.probe.time(ctx, |iteration| {
+            let case = case(self.probe.thorough(), iteration);
+            self.probe.straggle(&ctx.on(self.team), iteration)?;
+            call(part(self.dst, case * self.pitch, self.len)?, part(self.src, case * self.pitch, self.len)?, case)
+        })
+    }
+
+    fn reduction(self, case: usize) -> Result<Reduction, Fault> {
+        let kind = Kind::ALL.get(self.kinds as usize >> (4 * case) & 15);
+        kind.and_then(|&kind| Reduction::new(kind, self.reduction.op())).ok_or(Fault::user(0))
+    }
+}
+
 impl Kernel for Reductions<'_> {
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
         let team = ctx.workgroup().on(self.team);
-        self.probe.time(&ctx, |iteration| {
-            let case = case(self.probe.thorough(), iteration);
-            let (dst, src) =
-                (part(self.dst, case * self.pitch, self.len)?, part(self.src, case * self.pitch, self.len)?);
-            let kind = Kind::ALL.get(self.kinds as usize >> (4 * case) & 15);
-            let reduction = kind.and_then(|&kind| Reduction::new(kind, self.reduction.op())).ok_or(Fault::user(0))?;
-            self.probe.straggle(&team, iteration)?;
-            match self.form {
-                Form::Reduce => team.reduce(dst, src, reduction),
-                Form::FloatSum => team.reduce(dst.cast::<f32>()?, src.cast()?, Sum),
-                Form::Scatter => team.reduce_scatter(dst, src, reduction),
-                Form::Inclusive => team.inclusive_scan(dst.cast::<u32>()?, src.cast()?),
-                Form::Exclusive => team.exclusive_scan(dst.cast::<u32>()?, src.cast()?),
-            }
-        })
+        match self.form {
+            Form::Reduce => self.time(&ctx, |dst, src, case| team.reduce(dst, src, self.reduction(case)?)),
+            Form::FloatSum => self.time(&ctx, |dst, src, _| team.reduce(dst.cast::<f32>()?, src.cast()?, Sum)),
+            Form::Scatter => self.time(&ctx, |dst, src, case| team.reduce_scatter(dst, src, self.reduction(case)?)),
+            Form::Inclusive => self.time(&ctx, |dst, src, _| team.inclusive_scan(dst.cast::<u32>()?, src.cast()?)),
+            Form::Exclusive => self.time(&ctx, |dst, src, _| team.exclusive_scan(dst.cast::<u32>()?, src.cast()?)),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Scope, Signal, Sym, kernel};
 
-use crate::probe::{LINE, Level, Probe, choices, part, pattern, shift};
+use crate::probe::{LINE, Level, Probe, at_level, choices, part, pattern, shift};
 
 choices!(Op: Put, PutNbi, Fetch);
 
@@ -67,11 +67,7 @@ impl Signals<'_> {
 
 impl Kernel for Signals<'_> {
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
-        self.probe.time(&ctx, |iteration| match self.level {
-            Level::Thread => self.round(ctx, iteration),
-            Level::Wave => self.round(ctx.wave(), iteration),
-            Level::Workgroup => self.round(ctx.workgroup(), iteration),
-        })
+        at_level!(ctx, self.level, |group| self.probe.time(&ctx, |iteration| self.round(group, iteration)))
     }
 }
 

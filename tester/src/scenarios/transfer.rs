@@ -61,12 +61,12 @@ impl Transfers<'_> {
     }
 
     fn bulk<A: Arch, S: Scope>(self, group: Ctx<A, S>) -> Result<(), Fault> {
-        self.run(group, |group, dst, src, pe| match self.op {
-            Op::Get => group.get(dst, src, pe),
-            Op::GetNbi => group.get_nbi(dst, src, pe),
-            Op::Put => group.put(dst, src, pe),
-            _ => group.put_nbi(dst, src, pe),
-        })
+        match self.op {
+            Op::Get => self.run(group, |group, dst, src, pe| group.get(dst, src, pe)),
+            Op::GetNbi => self.run(group, |group, dst, src, pe| group.get_nbi(dst, src, pe)),
+            Op::Put => self.run(group, |group, dst, src, pe| group.put(dst, src, pe)),
+            _ => self.run(group, |group, dst, src, pe| group.put_nbi(dst, src, pe)),
+        }
     }
 }
 

@@ -186,6 +186,23 @@ pub unsafe trait Arch: Copy {
         // SAFETY: the caller's promise.
         unsafe { (addr as *mut Chunk).write(value) }
     }
+    /// Two relaxed 8-byte loads at a multiple of 16.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn load_pair(self, addr: usize) -> [u64; 2] {
+        // SAFETY: the caller's promise.
+        unsafe { [self.load(addr, Width::B8, Ordering::Relaxed), self.load(addr + 8, Width::B8, Ordering::Relaxed)] }
+    }
+    /// Two relaxed 8-byte stores at a multiple of 16.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn store_pair(self, addr: usize, [first, second]: [u64; 2]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.store(addr, Width::B8, first);
+            self.store(addr + 8, Width::B8, second);
+        }
+    }
     /// A fence.
     #[doc(hidden)]
     #[inline(always)]

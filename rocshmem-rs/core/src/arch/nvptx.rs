@@ -271,6 +271,19 @@ unsafe impl Arch for Nvptx {
             );
         }
     }
+    // PTX makes each element of a vector access atomic, so the pair's elements are 64 bits wide.
+    #[inline(always)]
+    unsafe fn load_pair(self, addr: usize) -> [u64; 2] {
+        let (a, b);
+        // SAFETY: the caller's promise.
+        unsafe { asm!("ld.relaxed.sys.global.v2.b64 {{{}, {}}}, [{}];", out(reg64) a, out(reg64) b, in(reg64) addr) };
+        [a, b]
+    }
+    #[inline(always)]
+    unsafe fn store_pair(self, addr: usize, [a, b]: [u64; 2]) {
+        // SAFETY: the caller's promise.
+        unsafe { asm!("st.relaxed.sys.global.v2.b64 [{}], {{{}, {}}};", in(reg64) addr, in(reg64) a, in(reg64) b) }
+    }
     #[inline(always)]
     fn fence(self, order: Ordering) {
         // SAFETY: a fence.

@@ -123,7 +123,7 @@ impl Kernel for Protocol {
             }
             SIGNAL => ctx.put_signal([data, other][me - 1], &[5], word, Signal::Add(1), 0)?,
             MESSAGE => {
-                let mailbox = at::<Packet>(me, 32, 2);
+                let mailbox = at::<Packet>(me, 32, 1);
                 for tag in 1..=2 {
                     let (value, mut got) = (u64::from(tag) * 0x1_0000_0001, [0]);
                     if me == 0 {
@@ -166,12 +166,11 @@ fn check(which: u32, n_pes: usize, fences: bool) {
     model.max_branches = 10_000;
     model.check(move || {
         let flags = (0..2).map(|peer| scratch::FLAGS + peer * scratch::LINE);
-        let mailboxes =
-            [0, 128, scratch::INBOX_BYTES, scratch::INBOX_BYTES + 128].map(|offset| scratch::INBOXES + offset);
-        let offsets = flags
-            .chain(mailboxes)
-            .chain([scratch::STATE, scratch::CALL])
-            .chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
+        let mailboxes = [0, 128, scratch::INBOX_BYTES, scratch::INBOX_BYTES + 128]
+            .into_iter()
+            .flat_map(|offset| [0, 8].map(|half| scratch::INBOXES + offset + half));
+        let offsets =
+            flags.chain(mailboxes).chain([scratch::STATE]).chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
         let addresses = offsets.flat_map(|offset| (1..=n_pes).map(move |heap| heap * STRIDE + offset));
         let words = Arc::new(addresses.map(|addr| (addr, AtomicU64::new(0))).collect::<HashMap<_, _>>());
         let start = |pe| {

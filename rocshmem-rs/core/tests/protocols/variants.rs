@@ -68,11 +68,11 @@ impl Kernel for Sums<'_> {
             self.check(&ctx, Sum, |n| f16::from_f32(n as f32 / 3.0), |a, b| a + b)?;
             return self.check(&ctx, Product, |n| bf16::from_f32(n as f32 / 3.0), |a, b| a * b);
         }
-        // Long messages, then two billion short ones, then long ones again with the first tags.
+        // Long messages, then 16 million short ones, then long ones again with the first tags.
         let words = self.data.cast::<u32>()?;
         for (round, len) in [16, 16, 1, 1, 16, 16].into_iter().enumerate() {
             if round == 2 {
-                ctx.store(self.scratch, u64::from(u32::MAX - 3))?;
+                ctx.store(self.scratch, u64::from(u32::MAX - 511))?;
             }
             let values = words.slice(..len)?;
             ctx.put(values, &vec![round as u32; len], ctx.my_pe())?;

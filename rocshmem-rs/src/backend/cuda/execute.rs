@@ -7,9 +7,9 @@ use rocshmem_core::backend::{Command, Job, Local};
 
 use rocshmem_kernels::Execute;
 
-use super::Cuda;
 use super::device::{Result, driver};
 use super::queue::Queue;
+use super::{Cuda, gate};
 use crate::module::Grid;
 use crate::pe::Pe;
 
@@ -94,7 +94,7 @@ impl Cuda {
 
     /// The job's result, or `None` if the job of the PEs has failed.
     unsafe fn run_kernel(&self, pe: &Pe, call: Call, mut command: Command) -> Result<Option<u64>> {
-        let queue = self.queues.take()?;
+        let (_running, queue) = (gate::running(), self.queues.take()?);
         let (mut staged, mut room) = (Vec::new(), queue.room());
         command.locals(|local, written| {
             if local.private && local.bytes != 0 {

@@ -2,12 +2,15 @@
 
 mod device;
 mod execute;
+mod gate;
 mod heaps;
 mod program;
 mod queue;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
@@ -63,6 +66,25 @@ impl Drop for PinnedBoard {
     }
 }
 
+/// Holds the gate while it drops a GPU's resources.
+pub(crate) struct Gated(ManuallyDrop<Cuda>);
+
+impl Deref for Gated {
+    type Target = Cuda;
+
+    fn deref(&self) -> &Cuda {
+        &self.0
+    }
+}
+
+impl Drop for Gated {
+    fn drop(&mut self) {
+        let _idle = gate::idle();
+        // SAFETY: it is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.0) }
+    }
+}
+
 /// One PE's GPU.
 pub(crate) struct Cuda {
     device: Arc<Device>,
@@ -95,7 +117,10 @@ impl Cuda {
         };
 
         let reachable = all.iter().enumerate().try_for_each(|(pe, theirs)| device.check_peer(pe, theirs[0]));
-        let cuda = council.all_ok(call, reachable.and_then(|()| Self::new(pe, device, &info)))?;
+        let cuda = council.all_ok(
+            call,
+            reachable.and_then(|()| Self::new(pe, device, &info)).map(|cuda| Gated(ManuallyDrop::new(cuda))),
+        )?;
         cuda.grow(council, call, FIRST_OFFSET)?;
         // SAFETY: the range has just been mapped, and no peer uses it before all have met again.
         council.all_ok(call, unsafe { cuda.zero(cuda.layout().base, FIRST_OFFSET) })?;
@@ -103,7 +128,7 @@ impl Cuda {
     }
 
     fn new(pe: &Pe, device: Arc<Device>, info: &Info) -> Result<Self> {
-        let control = &pe.control;
+        let (_idle, control) = (gate::idle(), &pe.control);
         let stride = Layout::stride_for(info.heap_limit, control.n_pes)?;
         let heaps = Heaps::reserve(device.clone(), control.pe, control.n_pes, stride)?;
         let (pinned, board) = PinnedBoard::new(&device, control)?;
@@ -151,6 +176,7 @@ impl Cuda {
         let program = match self.programs.lock().entry(ptx.into()) {
             Entry::Occupied(loaded) => loaded.get().clone(),
             Entry::Vacant(new) => {
+                let _idle = gate::idle();
                 new.insert(Program::load(&self.device, &self.queues.take()?, ptx, self.status)?.into()).clone()
             }
         };
@@ -184,7 +210,7 @@ impl Module<'_> {
     /// `world` and the kernel's arguments must belong to `pe`.
     pub unsafe fn launch(&self, pe: &Pe, world: Members, grid: Grid, kernel: impl Kernel) -> crate::Result<()> {
         let run = || {
-            let queue = self.cuda.queues.take()?;
+            let (_running, queue) = (gate::running(), self.cuda.queues.take()?);
             // SAFETY: the caller's promise, and the one that made the image.
             unsafe { self.program.enqueue(&queue, world, grid, kernel) }?;
             queue.finish(pe, Call::launch)

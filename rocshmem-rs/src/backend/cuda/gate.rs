@@ -1,0 +1,34 @@
+//! Keeps the driver calls that wait for every running kernel apart from the library's kernels.
+//!
+//! Loading a module and freeing pinned memory wait for the GPU to go idle, and meanwhile block
+//! every launch. If a running kernel is waiting for one of those launches, nothing moves again.
+//! So such calls wait here instead, where launches can pass them. All worlds of a process share
+//! the driver's contexts, which makes this the library's one static.
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+/// The kernels that are running. A reader-writer lock would make a new one queue behind a waiting writer.
+static RUNNING: Mutex<usize> = Mutex::new(0);
+static ENDED: Condvar = Condvar::new();
+
+/// Held from a launch until its kernel has ended.
+pub(super) struct Running(());
+
+pub(super) fn running() -> Running {
+    *RUNNING.lock() += 1;
+    Running(())
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        *RUNNING.lock() -= 1;
+        ENDED.notify_all();
+    }
+}
+
+/// Waits until no kernel of the library runs in this process, and holds off new ones.
+pub(super) fn idle() -> MutexGuard<'static, usize> {
+    let mut running = RUNNING.lock();
+    ENDED.wait_while(&mut running, |running| *running != 0);
+    running
+}
