@@ -47,6 +47,8 @@ pub enum Error {
 }
 
 /// Compiles the library of the package at `manifest`, working in `target_dir`, and returns the image.
+///
+/// In a build script, it also tells cargo to run the script again when a source of the kernels changes.
 pub fn compile(manifest: impl AsRef<Path>, target: &Target, target_dir: impl AsRef<Path>) -> Result<Vec<u8>, Error> {
     let manifest = manifest.as_ref();
     let (triple, processor, crate_type) = match target {
@@ -78,6 +80,11 @@ pub fn compile(manifest: impl AsRef<Path>, target: &Target, target_dir: impl AsR
     let output = cargo.output()?;
     let artifact = last_artifact(&output.stdout).filter(|_| output.status.success());
     let artifact = artifact.ok_or_else(|| Error::Cargo(manifest.into()))?;
+    if env::var_os("OUT_DIR").is_some() && env::var_os("NUM_JOBS").is_some() {
+        for source in sources_of(&artifact)?.into_iter().chain([manifest.display().to_string()]) {
+            println!("cargo::rerun-if-changed={source}");
+        }
+    }
     Ok(fs::read(match target {
         Target::Nvidia => assembly_of(&artifact)?,
         Target::Amd(_) => artifact,
@@ -90,6 +97,12 @@ fn last_artifact(messages: &[u8]) -> Option<PathBuf> {
         .into_iter::<serde_json::Value>()
         .filter_map(|message| Some(message.ok()?["filenames"][0].as_str()?.into()))
         .last()
+}
+
+/// The files in the rule that cargo writes beside an artifact, where a backslash keeps a space in a name.
+fn sources_of(artifact: &Path) -> io::Result<Vec<String>> {
+    let rule = fs::read_to_string(artifact.with_extension("d"))?.replace("\\ ", "\0");
+    Ok(rule.split_whitespace().skip(1).map(|path| path.replace('\0', " ")).collect())
 }
 
 /// Cargo does not report the assembly. It lies in `deps`, beside the original of the reported archive.
