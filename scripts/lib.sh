@@ -5,9 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export CARGO_TARGET_DIR=$PWD/target
 
 # The compiler that the checked-in PTX comes from.
-KERNEL_RUST=1.95.0
+export KERNEL_RUST=1.95.0
 TOOLS=$PWD/target/tools
-CUDA_BIN=$TOOLS/cuda/nvidia/cu13/bin
+export CUDA_BIN=$TOOLS/cuda/nvidia/cu13/bin
 
 die() {
     echo "${0##*/}: $*" >&2

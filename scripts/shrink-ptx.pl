@@ -10,6 +10,6 @@ s/^exit;\ntrap; exit;$/exit;/mg;
 s/\A\n//;
 s/[\w\$]+_param_(\d+)/p$1/g;
 s/\bparam(\d+)/a$1/g;
-s/(?<=a\d);\n\.param \.b64 (?=a\d;)/,/g;
+1 while s/^(\.param \.b64 a[\d,a]+);\n\.param \.b64 (a\d;)/$1,$2/mg;
 s/%rd(?=[\d<])/%d/g;
 s/(\$L__|\b(_R|_ZN|anon_|alloc_|switch_))[\w\$]+/$name{$&} ||= "L" . ++$count/ge;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 use std::time::Instant;
 
-use rocshmem::{Backend, Buffer, Cmp, Lock, Max, Packet, Result, Signal, Span, Strided, Sum, World, bf16, f16};
+use rocshmem::{Backend, Buffer, Cmp, Lock, Max, Min, Packet, Result, Signal, Span, Strided, Sum, World, bf16, f16};
 
 use crate::harness::{Case, Timer};
 
@@ -27,10 +27,11 @@ pub struct Buffers {
 impl Buffers {
     pub fn new(world: &World) -> Result<Self> {
         // Bytes that are ordinary numbers in every floating-point type.
-        let data: Vec<_> = (0..BIGGEST + 128).map(|index| 0x38 + (index % 7) as u8).collect();
+        let biggest = if world.info().backend == Backend::Cuda { BIGGEST } else { 64 * MIB };
+        let data = b"89:;<=>".repeat(biggest / 7 + 20);
         Ok(Self {
-            dst: world.alloc_from(&data)?,
-            src: world.alloc_from(&data)?,
+            dst: world.alloc_from(&data[..biggest + 128])?,
+            src: world.alloc_from(&data[..biggest + 128])?,
             words: world.alloc(LINE * world.n_pes().max(4))?,
             mailbox: world.alloc(2048)?,
             lock: world.alloc_zeroed(1)?,
@@ -201,6 +202,8 @@ fn collectives(make: Maker<'_>) -> Vec<Case<'_>> {
             "bf16 sum",
             make.every(move |_| world.reduce(dst.sym().cast::<bf16>()?, block()?.cast()?, Sum)),
         );
+        add("reduction", "u8 min", make.every(move |_| world.reduce(dst, block()?, Min)));
+        add("reduction", "f64 max", make.every(move |_| world.reduce(dst.sym().cast::<f64>()?, block()?.cast()?, Max)));
         add("reduction", "i64 max", make.every(move |_| world.reduce(dst.sym().cast::<i64>()?, block()?.cast()?, Max)));
         add(
             "reduction",

@@ -12,14 +12,14 @@ use crate::host::Host;
 use crate::pe::Pe;
 use crate::team::{SLOTS, Shape};
 
-/// What one PE contributes to one round of a host collective.
+/// What one PE contributes to one round of a host collective. Its packets fill one cache line.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Note {
     call: u32,
     /// The size of the whole value, of which this may be a part.
     bytes: u32,
-    part: [u8; 56],
+    part: [u8; 24],
 }
 
 /// A team's room in a control heap: its scratch space, this PE's note, and every member's.
@@ -58,7 +58,7 @@ impl Council {
         // SAFETY: the team's room in the control heap has these notes.
         let (own, all) = unsafe { (Sym::from_raw_parts(notes, 1), Sym::from_raw_parts(notes.add(1), n_pes)) };
         let mut values = vec![T::zeroed(); n_pes];
-        let mut note = Note { call: call as u32, bytes: size_of::<T>() as u32, part: [0; 56] };
+        let mut note = Note { call: call as u32, bytes: size_of::<T>() as u32, part: [0; 24] };
         for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
             let part = start..size_of::<T>().min(start + note.part.len());
             note.part[..part.len()].copy_from_slice(&bytemuck::bytes_of(&value)[part.clone()]);
@@ -98,7 +98,7 @@ impl Council {
         let Some(pe) = self.gather(call, u8::from(outcome.is_err()))?.iter().position(|&failed| failed != 0) else {
             return outcome.map_err(|kind| self.pe().error(call, kind));
         };
-        let mut text = [0; 448];
+        let mut text = [0; 384];
         let own = outcome.as_ref().err().map(ToString::to_string).unwrap_or_default();
         let len = own.floor_char_boundary(text.len());
         text[..len].copy_from_slice(&own.as_bytes()[..len]);

@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use rocshmem_core::backend::Watch;
 use rocshmem_core::{Call, Cause};
 
+use rustix::thread::{CpuSet, sched_getaffinity};
+
 use crate::backend::{self, Memory};
 use crate::bootstrap::{Hub, Placement, check_size, init_error};
 use crate::config::{Backend, Config};
@@ -145,8 +147,8 @@ impl Drop for World {
 
 /// The cores that any PE may run on. A launcher may have bound each PE to its own.
 fn count_cores(council: &Council) -> Result<u32> {
-    let allowed = rustix::thread::sched_getaffinity(None).unwrap_or_default();
-    let mut mask = [0u64; 14];
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    let mut mask = [0u64; CpuSet::MAX_CPU / 64];
     for core in (0..mask.len() * 64).filter(|&core| allowed.is_set(core)) {
         mask[core / 64] |= 1 << (core % 64);
     }

@@ -117,8 +117,7 @@ impl Job for Message {
         lanes.sync();
         let tiles = Mailbox::tiles::<A::Tile>(self.data.bytes);
         let outcome = lanes.crew().indices(tiles).try_for_each(|index| {
-            // The receiver starts at the end, so that it does not poll the lines that the sender is writing.
-            let offset = if self.receive { tiles - 1 - index } else { index } * size_of::<A::Tile>();
+            let offset = index * size_of::<A::Tile>();
             // SAFETY: the caller's promise.
             unsafe {
                 if self.receive {

@@ -8,6 +8,7 @@ use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
 use crate::sym::{Dest, Local, Source, Sym};
+use crate::tile::Tile;
 
 #[derive(Clone, Copy, Debug, Hash)]
 #[repr(C)]
@@ -84,25 +85,32 @@ impl Strided {
 
     /// This lane's part of the copy. The shape is in bytes.
     #[inline(always)]
-    pub(crate) unsafe fn copy(self, arch: impl Arch, crew: Crew, dst: Local, src: Local) {
+    pub(crate) unsafe fn copy<A: Arch>(self, arch: A, crew: Crew, dst: Local, src: Local) {
         let Self { block, rows, planes } = self;
         if block == 0 || rows.count == 0 {
             return;
         }
         let width = Width::dividing(block | dst.addr | src.addr | rows.dst | rows.src | planes.dst | planes.src);
-        // Short blocks go to small gangs of lanes, so that no lane idles.
+        // A GPU lane takes the words of short blocks several at a time, and finds their rows by a 32-bit division.
+        let words = block >> (width as u32).trailing_zeros();
+        let by_words = words == 1 || A::Tile::ROW > 1 && words <= 64 && rows.count < 1 << 26;
+        let place = |word: usize, stride: usize| {
+            let row = if words == 1 { word } else { (word as u32).checked_div(words as u32).unwrap_or(0) as usize };
+            row * stride + (word - row * words) * width as usize
+        };
+        // Longer blocks go to gangs of lanes, so that no lane idles.
         let gang = block.div_ceil(16).min(crew.lanes as usize) as u32;
         let (Some(gangs), Some(my_gang)) = (crew.lanes.checked_div(gang), crew.lane.checked_div(gang)) else { return };
         for plane in 0..planes.count {
             let (dst, src) = (dst.part(plane * planes.dst, 0), src.part(plane * planes.src, 0));
             // SAFETY: the caller vouches for the spans, which hold every block.
             unsafe {
-                if width as usize == block {
+                if by_words {
                     crew.sweep::<_, 4>(
                         1,
-                        rows.count,
-                        |row| src.load(arch, row * rows.src, width),
-                        |row, word| dst.store(arch, row * rows.dst, width, word),
+                        rows.count * words,
+                        |word| src.load(arch, place(word, rows.src), width),
+                        |word, value| dst.store(arch, place(word, rows.dst), width, value),
                     );
                 } else if my_gang < gangs {
                     let within = Crew { lane: crew.lane - my_gang * gang, lanes: gang, ..crew };

@@ -61,27 +61,28 @@ impl Heap {
     }
 
     /// Gathers every PE's `request`, and frees the allocations that all PEs have dropped.
-    fn meet(&mut self, council: &Council, call: Call, request: [usize; 2]) -> Result<Vec<[usize; 2]>> {
+    fn meet(&mut self, council: &Council, call: Call, [bytes, align]: [usize; 2]) -> Result<Vec<[usize; 2]>> {
         self.dropped.extend(council.pe().dropped.lock().drain(..));
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize;
-        let all = council.gather(call, [request, [self.dropped.len(), digest]])?;
-        let agreed = if all.iter().all(|theirs| theirs[1] == all[0][1]) {
+        let all = council.gather(call, [bytes, align, digest])?;
+        let agreed = if all.iter().all(|theirs| theirs[2] == digest) {
             std::mem::take(&mut self.dropped)
         } else {
-            self.dropped_by_all(council, call, all.iter().map(|theirs| theirs[1][0]).max().unwrap_or(0))?
+            self.dropped_by_all(council, call)?
         };
         for start in agreed {
             self.release(start);
         }
-        Ok(all.into_iter().map(|[request, _]| request).collect())
+        Ok(all.into_iter().map(|[bytes, align, _]| [bytes, align]).collect())
     }
 
-    /// Takes out the dropped allocations that are on every PE's list, the longest of which has `most`.
-    fn dropped_by_all(&mut self, council: &Council, call: Call, most: usize) -> Result<BTreeSet<usize>> {
+    /// Takes out the dropped allocations that are on every PE's list.
+    fn dropped_by_all(&mut self, council: &Council, call: Call) -> Result<BTreeSet<usize>> {
+        let most = council.gather(call, self.dropped.len())?.into_iter().max().unwrap_or(0);
         let mut votes = BTreeMap::new();
         let mut own = self.dropped.iter().copied();
-        for _ in (0..most).step_by(7) {
-            for start in council.gather(call, [(); 7].map(|()| own.next().unwrap_or(0)))?.into_iter().flatten() {
+        for _ in (0..most).step_by(3) {
+            for start in council.gather(call, [(); 3].map(|()| own.next().unwrap_or(0)))?.into_iter().flatten() {
                 *votes.entry(start).or_insert(0) += 1;
             }
         }

@@ -56,18 +56,23 @@ impl<C: Combine> Fold<C> {
         load: impl Fn(u32) -> Result<[V; N], Fault>,
         mut store: impl FnMut(u32, [V; N]),
     ) -> Result<(), Fault> {
-        let mut total = [V::zeroed(); N];
-        for pe in 0..self.team.n_pes {
-            let mut next = load(pe)?;
-            if pe != 0 {
-                for slot in 0..N {
-                    next[slot] = self.combine.apply(total[slot], next[slot]);
-                }
+        let scans = matches!(self.mode, Mode::Inclusive | Mode::Exclusive);
+        // PE 0's load stands outside the loop: with a test for it inside, LLVM splits the tiles into scalars.
+        let (mut before, mut total) = ([V::zeroed(); N], load(0)?);
+        let mut pe = 0;
+        loop {
+            if scans {
+                store(pe, if self.mode == Mode::Inclusive { total } else { before });
             }
-            if matches!(self.mode, Mode::Inclusive | Mode::Exclusive) {
-                store(pe, if self.mode == Mode::Inclusive { next } else { total });
+            pe += 1;
+            if pe >= self.team.n_pes {
+                break;
             }
-            total = next;
+            let next = load(pe)?;
+            before = total;
+            for slot in 0..N {
+                total[slot] = self.combine.apply(before[slot], next[slot]);
+            }
         }
         let receivers = match self.mode {
             Mode::Reduce => self.team.n_pes,
