@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rocshmem::{Grid, Module, Result, World};
+use rocshmem::{Backend, Grid, Module, Result, World};
 use serde::Serialize;
 
 use super::options::Options;
@@ -86,7 +86,7 @@ impl<'a> Bench<'a> {
         let (grid, salt) = (Grid::new(options.workgroups, options.workgroup_size), options.seed.unwrap_or(0));
         let first = Trial { world, module, options, grid, size: 0, iterations: 2, batch: 1, salt, thorough: true };
         let mut bench = Self { first, points: 0 };
-        bench.points = chosen.iter().map(|(_, variant)| bench.sizes(variant).len()).sum();
+        bench.points = chosen.iter().map(|(_, variant)| bench.sizes(variant).0.len()).sum();
         bench
     }
 
@@ -95,20 +95,23 @@ impl<'a> Bench<'a> {
         self.points
     }
 
-    pub fn sizes(&self, variant: &Variant) -> Vec<usize> {
-        let (trial, asked) = (&self.first, self.first.options.size);
-        let (least, most) = match variant.sizes {
-            Sizes::Fixed(size) => (size, size),
-            Sizes::From(least) => (least, asked),
-            Sizes::PerThread(each) => {
-                (1, asked.min(trial.memory() / (each * trial.groups(Level::Thread) * trial.world.n_pes())))
-            }
+    /// The sizes to try, and whether memory ends them before the largest that was asked for.
+    pub fn sizes(&self, variant: &Variant) -> (Vec<usize>, bool) {
+        let (trial, asked, n_pes) = (&self.first, self.first.options.size, self.first.world.n_pes());
+        // A PE holds its buffers, their models and what it reads back: up to 32 times a message.
+        let system = rustix::system::sysinfo();
+        let room = system.totalram as usize * system.mem_unit as usize / 32 / n_pes;
+        let (least, fits) = match variant.sizes {
+            Sizes::Fixed(size) => return (vec![size], false),
+            Sizes::From(least) => (least, room),
+            Sizes::PerPe(least) => (least, room / n_pes),
+            Sizes::PerThread(each) => (1, trial.memory() / (each * trial.groups(Level::Thread) * n_pes)),
         };
-        let most = (most / least.max(1) * least).max(least);
+        let most = if asked <= fits { asked / least * least } else { 1 << fits.max(1).ilog2() }.max(least);
         let mut sizes: Vec<_> =
             std::iter::successors(Some(least), |size| Some(size * 2)).take_while(|&size| size < most).collect();
         sizes.push(most);
-        sizes
+        (sizes, asked > fits)
     }
 
     /// A thorough trial, then timed ones until one fills the budget. Collective.
@@ -153,7 +156,9 @@ impl<'a> Bench<'a> {
             // The mean, because PEs that share a core or a GPU have a few very slow iterations.
             let each = (elapsed / own.iterations as f64).max(1.0);
             trial.iterations = options.iterations.unwrap_or(((budget / each) as u64).max(3));
-            trial.batch = ((LEAST_BATCH / median.max(1.0)) as u64).max(trial.iterations.div_ceil(MOST_BATCHES)).max(1);
+            // On `sim` the batches do not depend on the time, so that a seed replays a run.
+            let lasting = if world.info().backend == Backend::Sim { 1 } else { (LEAST_BATCH / median.max(1.0)) as u64 };
+            trial.batch = lasting.max(trial.iterations.div_ceil(MOST_BATCHES)).max(1);
             trial.thorough = false;
             round += 1;
         }

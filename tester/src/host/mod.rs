@@ -41,7 +41,9 @@ pub enum Sizes {
     Fixed(usize),
     /// Doubling from this size up to the largest that was asked for.
     From(usize),
-    /// The same, as far as this many messages for each thread and PE fit in a trial's memory.
+    /// The same, for a scenario whose buffers hold a message for each PE.
+    PerPe(usize),
+    /// From 1, as far as this many messages for each thread and PE fit in a trial's memory.
     PerThread(usize),
 }
 
@@ -141,7 +143,11 @@ fn run(world: &World, options: &Options, chosen: &[(&Scenario, &Variant)]) -> ro
     let mut report = (world.my_pe() == 0).then(|| Report::new(world, &module, options, bench.points()));
     let mut passed = true;
     for &(scenario, variant) in chosen {
-        for size in bench.sizes(variant) {
+        let (sizes, cut_short) = bench.sizes(variant);
+        if cut_short && world.my_pe() == 0 {
+            eprintln!("{} {} stops at {} bytes, to fit in memory", scenario.name, variant.op, sizes[sizes.len() - 1]);
+        }
+        for size in sizes {
             let row = bench.measure(scenario, variant, size)?;
             passed &= row.verified;
             if let Some(report) = &mut report {

@@ -77,16 +77,16 @@ pub mod host {
     pub const TEAM_BROADCAST: Scenario = Scenario {
         name: "team_broadcast",
         about: "broadcast from every root, whose own destination is written too",
-        variants: &[Variant::new("broadcast", &[33], Sizes::From(1), |trial| run(trial, Op::Broadcast))],
+        variants: &[Variant::new("broadcast", &[33], Sizes::PerPe(1), |trial| run(trial, Op::Broadcast))],
     };
 
     pub const TEAM_ALLTOALL: Scenario = Scenario {
         name: "team_alltoall",
         about: "all-to-all: plain, strided, and with unequal blocks; the size is that of one block",
         variants: &[
-            Variant::new("alltoall", &[20], Sizes::From(1), |trial| run(trial, Op::Alltoall)),
-            Variant::new("alltoalls", &[21], Sizes::From(4), |trial| run(trial, Op::Alltoalls)),
-            Variant::new("alltoallv", &[], Sizes::From(1), |trial| run(trial, Op::Alltoallv)),
+            Variant::new("alltoall", &[20], Sizes::PerPe(1), |trial| run(trial, Op::Alltoall)),
+            Variant::new("alltoalls", &[21], Sizes::PerPe(4), |trial| run(trial, Op::Alltoalls)),
+            Variant::new("alltoallv", &[], Sizes::PerPe(1), |trial| run(trial, Op::Alltoallv)),
         ],
     };
 
@@ -94,8 +94,8 @@ pub mod host {
         name: "team_fcollect",
         about: "joins equal and unequal blocks of all PEs; the size is that of one block",
         variants: &[
-            Variant::new("fcollect", &[19], Sizes::From(1), |trial| run(trial, Op::Fcollect)),
-            Variant::new("collect", &[18], Sizes::From(1), |trial| run(trial, Op::Collect)),
+            Variant::new("fcollect", &[19], Sizes::PerPe(1), |trial| run(trial, Op::Fcollect)),
+            Variant::new("collect", &[18], Sizes::PerPe(1), |trial| run(trial, Op::Collect)),
         ],
     };
 

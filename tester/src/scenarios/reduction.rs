@@ -75,7 +75,7 @@ pub mod host {
 
     macro_rules! variants {
         ($($name:literal $numbers:tt $form:ident $op:ident,)+) => {
-            &[$(Variant::new($name, &$numbers, Sizes::From(4), |trial| run(trial, Form::$form, Op::$op))),+]
+            &[$(Variant::new($name, &$numbers, Sizes::PerPe(4), |trial| run(trial, Form::$form, Op::$op))),+]
         };
     }
 

@@ -56,6 +56,8 @@ pub(super) struct Scheduler<'a, K> {
     ready: Vec<Id>,
     /// Lanes whose poll failed. They poll again in the next turn.
     polling: Vec<Id>,
+    /// A lane that sits out this many more turns. An even choice would never leave one far behind.
+    held: Option<(Id, u32)>,
     spare_stacks: Vec<DefaultStack>,
 }
 
@@ -66,7 +68,7 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
         let resident = super::capacity(grid.threads, world.n_pes as usize).min(grid.workgroups);
         let places = (0..resident).map(|_| Workgroup::default()).collect();
         let (ready, polling, spare_stacks) = Default::default();
-        Self { pe, world, grid, kernel, random, places, next_workgroup: 0, ready, polling, spare_stacks }
+        Self { pe, world, grid, kernel, random, places, next_workgroup: 0, ready, polling, held: None, spare_stacks }
     }
 
     /// Starts the next workgroups, in order, wherever there is room.
@@ -106,7 +108,12 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
     /// Runs a random number of steps.
     pub fn turn(&mut self) -> Result<Turn, Fault> {
         self.ready.append(&mut self.polling);
-        let mut progressed = false;
+        let mut progressed = self.held.is_some();
+        match &mut self.held {
+            Some((_, 0)) => self.ready.extend(self.held.take().map(|(id, _)| id)),
+            Some((_, turns)) => *turns -= 1,
+            None => {}
+        }
         for _ in 0..self.random.usize(1..=2 * self.ready.len() + 32) {
             if self.ready.is_empty() {
                 break;
@@ -117,6 +124,7 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
 
         let stuck = self.places.iter().find(|workgroup| workgroup.running != 0);
         match (self.ready.iter().chain(&self.polling).next(), stuck) {
+            _ if self.held.is_some() => Ok(Turn::Progressed),
             (None, None) if self.next_workgroup == self.grid.workgroups => Ok(Turn::Finished),
             (None, Some(workgroup)) => Err(self.absentee(workgroup)),
             (Some(&(place, thread)), _) if !progressed => {
@@ -139,7 +147,11 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
             CoroutineResult::Yield(Stop::Preempted { writing }) => {
                 // A poll is made of loads, so a lane that was waiting is still waiting until it does more.
                 thread.waiting = was_waiting.filter(|_| !writing);
-                self.ready.push(id);
+                if writing && self.held.is_none() && !self.ready.is_empty() && self.random.u8(..8) == 0 {
+                    self.held = Some((id, self.random.u32(..64)));
+                } else {
+                    self.ready.push(id);
+                }
                 return Ok(thread.waiting.is_none());
             }
             CoroutineResult::Yield(Stop::Polling { waiting, first }) => {
