@@ -50,7 +50,12 @@ pub(crate) unsafe fn launch(
             .admit()
             .map_err(|error| pe.fail_with(Call::launch, ErrorKind::system("map a lane's stack")(error)))?;
         let turn = if holds_baton { Ok(()) } else { await_baton(pe) }.and_then(|()| match scheduler.turn()? {
-            Turn::Stalled(waiting) => pe.review_stall(&mut stall, waiting).map(rest).map(|()| false),
+            Turn::Stalled(waiting) => {
+                let waited = pe.review_stall(&mut stall, waiting)?;
+                // Sleeping with the baton would hold up the PE that this one waits for.
+                rest(if together.is_some() { 0 } else { waited });
+                Ok(false)
+            }
             turn => {
                 stall = Patience::default();
                 Ok(matches!(turn, Turn::Finished))

@@ -114,7 +114,9 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
             Some((_, turns)) => *turns -= 1,
             None => {}
         }
-        for _ in 0..self.random.usize(1..=2 * self.ready.len() + 32) {
+        // Short turns interleave the PEs finely; long ones get bulk work done between hand-offs.
+        let most = (2 * self.ready.len() + 32) << self.random.u32(..8).saturating_sub(4).pow(2);
+        for _ in 0..self.random.usize(1..=most) {
             if self.ready.is_empty() {
                 break;
             }
@@ -148,7 +150,7 @@ impl<'a, K: Kernel> Scheduler<'a, K> {
                 // A poll is made of loads, so a lane that was waiting is still waiting until it does more.
                 thread.waiting = was_waiting.filter(|_| !writing);
                 if writing && self.held.is_none() && !self.ready.is_empty() && self.random.u8(..8) == 0 {
-                    self.held = Some((id, self.random.u32(..64)));
+                    self.held = Some((id, 1 << self.random.u32(..6)));
                 } else {
                     self.ready.push(id);
                 }
