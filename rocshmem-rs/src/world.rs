@@ -110,12 +110,15 @@ impl World {
         &self.shared
     }
 
-    /// Waits for every PE, and leaves the job. Collective.
+    /// Waits for every PE, and leaves the job. Collective. It fails if the job has failed.
     ///
     /// A buffer that outlives its world can still be read and written by its own PE.
     #[cfg_attr(not(feature = "mpi"), expect(unused_mut))]
     pub fn finalize(mut self) -> Result<()> {
         self.council.barrier(Call::finalize)?;
+        if let Some(error) = self.host().pe.failure(Call::finalize) {
+            return Err(error);
+        }
         self.host().pe.control.mark_finalized();
         #[cfg(feature = "mpi")]
         if let Some(started) = self.mpi.take() {

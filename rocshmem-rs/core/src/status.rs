@@ -7,6 +7,10 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::arch::{Arch, Rmw, Width};
 use crate::fault::{Call, Cause, Fault};
 
+/// Nanoseconds that a wait gets despite trouble. One PE can finish a collective, and leave, while
+/// another is still waiting for a third.
+const GRACE: u64 = 100_000_000;
+
 /// The head of the board. The records follow it.
 ///
 /// It is written with plain stores only, because a GPU's atomics on host memory are not atomic
@@ -68,7 +72,7 @@ pub struct Patience {
     pub polls: u32,
     /// The clock at the first look at the board, or 0 before it.
     pub since: u64,
-    /// A PE had gone at the last look.
+    /// There was trouble at the last look.
     doomed: bool,
 }
 
@@ -134,12 +138,15 @@ impl Status {
     ) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         let trouble = unsafe { self.trouble(arch) };
-        // A PE may have met this wait just before it went, so the wait polls once more.
-        Trouble { gone: if patience.doomed { trouble.gone } else { 0 }, ..trouble }.refuse(call)?;
-        patience.doomed = trouble.gone != 0;
         if patience.since == 0 {
             patience.since = now;
         }
-        call.require(now.saturating_sub(patience.since) <= self.timeout, Cause::TimedOut { wanted, found })
+        let waited = now.saturating_sub(patience.since);
+        // A PE may have met this wait just before the trouble, so the wait polls once more.
+        if patience.doomed {
+            trouble.refuse(call)?;
+        }
+        patience.doomed = trouble != Trouble::default() && waited >= GRACE;
+        call.require(waited <= self.timeout, Cause::TimedOut { wanted, found })
     }
 }

@@ -125,3 +125,10 @@ fn two_threads_in_one_teams_host_collectives_is_an_error() {
     });
     assert_fails(outcome, "gather: another thread of this PE is in a collective");
 }
+
+#[test]
+fn finalize_reports_a_failure_that_no_wait_has_met() {
+    let world = host_config().init().unwrap();
+    drop(world.global_exit(4));
+    assert_eq!(world.finalize().unwrap_err().exit_status(), 4);
+}
