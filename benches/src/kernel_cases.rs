@@ -47,6 +47,7 @@ pub fn all<'a>(world: &'a World, module: &'a Module<'a>, buffers: &'a Buffers) -
     let mut cases = vec![
         thread.pair::<G, BareG>("g"),
         thread.pair::<FetchAdd, BareFetchAdd>("fetch_add"),
+        group(32, 0, 0).case::<CombinedAdd>("wave fetch_add_combined"),
         thread.pair::<PingPong, BarePingPong>("ping-pong"),
         group(256, 0, 0).pair::<Barrier, BareBarrier>("workgroup barrier"),
     ];

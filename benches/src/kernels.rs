@@ -137,6 +137,7 @@ timed! {
             Ok(())
         })
     };
+    CombinedAdd: |work, ctx| work.time(&ctx, 1, |round| ctx.wave().fetch_add_combined(work.words, round, 1).map(drop));
     PingPong: |work, ctx| work.rally(
         &ctx,
         |round| ctx.p(work.words, round, ctx.my_pe() ^ 1),

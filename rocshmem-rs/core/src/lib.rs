@@ -38,7 +38,7 @@ mod barrier;
 
 mod collective;
 
-mod kernel;
+mod group;
 
 mod wave;
 
@@ -46,7 +46,9 @@ mod arch;
 mod copy;
 mod element;
 mod fault;
+mod float16;
 mod job;
+mod kernel;
 mod lanes;
 mod operator;
 mod status;
@@ -59,8 +61,9 @@ pub use collective::Span;
 pub use context::{Context, Engine, Solo};
 pub use element::{AtomicInteger, AtomicNumber, Element, Integer, Scalar};
 pub use fault::{Call, Cause, Fault};
+pub use group::{Ctx, Group};
 pub use half::{bf16, f16};
-pub use kernel::{Arg, Ctx, Entry, Group, Kernel};
+pub use kernel::{Arg, Entry, Kernel};
 pub use lanes::{Scope, Thread, Wave, Workgroup};
 pub use lock::Lock;
 pub use num_complex::Complex;
@@ -84,8 +87,9 @@ pub mod backend {
     pub use crate::arch::nvptx::Nvptx as Gpu;
     pub use crate::arch::{Rmw, Width, portable};
     pub use crate::barrier::call_ahead;
+    pub use crate::group::run_kernel;
     pub use crate::job::{Command, Job};
-    pub use crate::kernel::{Launch, PARAMETER_WORDS, run_kernel};
+    pub use crate::kernel::{Launch, PARAMETER_WORDS};
     pub use crate::lanes::{Lanes, Level};
     pub use crate::status::{Board, Patience, Record, Status, Trouble, Waiting};
     pub use crate::sym::Local;

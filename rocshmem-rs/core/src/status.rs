@@ -88,14 +88,21 @@ impl Status {
     /// # Safety
     /// The addresses must be valid on `arch`.
     #[inline(always)]
-    pub unsafe fn raise(self, arch: impl Arch, fault: Fault) {
+    pub unsafe fn raise<A: Arch>(self, arch: A, fault: Fault) {
         let failed = self.board + offset_of!(Board, failed);
         // SAFETY: the caller vouches for the addresses, and the claim makes this the record's only writer.
         unsafe {
-            if matches!(fault.cause, Cause::JobFailed)
-                || arch.rmw(self.claim, Width::B4, Rmw::Swap, 1, 0) != 0
-                || arch.load(failed, Width::B4, Relaxed) != 0
-            {
+            if matches!(fault.cause, Cause::JobFailed) {
+                return;
+            }
+            if arch.rmw(self.claim, Width::B4, Rmw::Swap, 1, 0) != 0 {
+                // A host thread can be descheduled with the claim, and this one's launch must not then pass for done.
+                while A::ON_HOST && arch.load(failed, Width::B4, Relaxed) == 0 {
+                    core::hint::spin_loop();
+                }
+                return;
+            }
+            if arch.load(failed, Width::B4, Relaxed) != 0 {
                 return;
             }
             let record = self.record_address(self.record) as *mut MaybeUninit<u64>;

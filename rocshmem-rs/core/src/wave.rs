@@ -3,7 +3,7 @@
 use crate::arch::Arch;
 use crate::element::{AtomicInteger, Scalar};
 use crate::fault::{Call, Fault};
-use crate::kernel::Ctx;
+use crate::group::Ctx;
 use crate::lanes::Wave;
 use crate::sym::At;
 
