@@ -26,8 +26,8 @@ pub struct Buffers {
 
 impl Buffers {
     pub fn new(world: &World) -> Result<Self> {
-        // Bytes that are ordinary numbers in every floating-point type.
         let biggest = if world.info().backend == Backend::Cuda { BIGGEST } else { 64 * MIB };
+        // Bytes that are ordinary numbers in every floating-point type.
         let data = b"89:;<=>".repeat(biggest / 7 + 20);
         Ok(Self {
             dst: world.alloc_from(&data[..biggest + 128])?,

@@ -9,11 +9,10 @@ const ROUNDS: usize = 15;
 const SAMPLE: f64 = 0.003;
 
 fn main() -> rocshmem::Result<()> {
-    let mut arguments = std::env::args().skip(1).peekable();
-    let n_pes = arguments
-        .next_if(|word| word.parse().is_ok_and(|pes: usize| pes >= 2))
-        .map_or(2, |word| word.parse().unwrap_or(2));
-    let filter = arguments.next().unwrap_or_default();
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let given = arguments.first().and_then(|word| word.parse().ok()).filter(|&pes| pes >= 2);
+    let n_pes = given.unwrap_or(2);
+    let filter = arguments.get(usize::from(given.is_some())).cloned().unwrap_or_default();
     rocshmem_benches::run(n_pes, |driver| {
         let info = driver.world.info();
         println!("{n_pes} PEs on {}, {}", info.backend, info.device);
