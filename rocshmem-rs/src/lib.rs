@@ -60,6 +60,7 @@ mod council;
 mod error;
 mod heap;
 mod host;
+mod image;
 mod launcher;
 mod mapping;
 mod module;
@@ -73,8 +74,9 @@ pub use config::{Backend, Config, parse_seconds, parse_size};
 pub use error::{Error, ErrorKind, Result};
 pub use heap::Buffer;
 pub use host::Host;
+pub use image::Image;
 pub use launcher::run_processes;
-pub use module::{Grid, Image, Module};
+pub use module::{Grid, Module};
 #[cfg(feature = "mpi")]
 pub use mpi;
 pub use rocshmem_core::{

@@ -7,26 +7,8 @@ use rocshmem_core::{Call, Cause, Kernel};
 use crate::backend::{cpu, cuda, sim};
 use crate::config::Backend;
 use crate::error::{ErrorKind, Result};
+use crate::image::Image;
 use crate::world::World;
-
-/// A crate's kernels, compiled for GPUs.
-#[derive(Clone, Copy, Debug)]
-pub struct Image<'a> {
-    ptx: Option<&'a str>,
-}
-
-impl<'a> Image<'a> {
-    /// No GPU code: the kernels run on `cpu` and `sim` only.
-    pub const HOST_ONLY: Self = Self { ptx: None };
-
-    /// The PTX that `rocshmem-build` made of a kernel crate.
-    ///
-    /// # Safety
-    /// It must have been built from the same source, of the crate and of this library, as the program.
-    pub const unsafe fn from_ptx(ptx: &'a str) -> Self {
-        Self { ptx: Some(ptx) }
-    }
-}
 
 /// The size of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,8 +11,9 @@ fn main() -> ExitCode {
         eprintln!("usage: rocshmem-build CARGO_TOML nvidia|gfxNNN TARGET_DIR > IMAGE");
         return ExitCode::from(2);
     };
-    let target = if target == "nvidia" { Target::Nvidia } else { Target::Amd(target.clone()) };
-    match compile(manifest, &target, target_dir).and_then(|image| Ok(std::io::stdout().write_all(&image)?)) {
+    match compile(manifest, &Target::named(target), target_dir)
+        .and_then(|image| Ok(std::io::stdout().write_all(&image)?))
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("rocshmem-build: {error}");
