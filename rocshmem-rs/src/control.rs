@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Fault;
-use rocshmem_core::backend::{Board, Record, Status};
+use rocshmem_core::backend::{Board, Record, Ring, Status};
 
 use crate::bootstrap::{Hub, Placement};
 use crate::council;
@@ -92,7 +92,13 @@ impl Control {
     /// The host's way to the board. The PE's kernels on a GPU use the record after this one.
     pub fn status(&self) -> Status {
         let claim = self.slot().claim.as_ptr() as usize;
-        Status { board: self.mapping.start(), claim, timeout: self.timeout, record: 2 * self.pe as u32 }
+        Status {
+            board: self.mapping.start(),
+            claim,
+            timeout: self.timeout,
+            record: 2 * self.pe as u32,
+            ring: Ring::NONE,
+        }
     }
 
     /// The PE on which the job failed, and why.

@@ -91,7 +91,7 @@ pub use watch::widest_vectors;
 pub use world::{Info, World};
 
 /// The most PEs in a job.
-pub const MAX_PES: usize = rocshmem_core::backend::MAX_PES;
+pub const MAX_PES: usize = rocshmem_core::backend::MAX_NODE_PES;
 
 /// Joins the job that a launcher started, with the default [`Config`]. Collective.
 ///

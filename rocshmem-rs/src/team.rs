@@ -53,6 +53,8 @@ impl Shape {
             start: self.start as u32,
             stride: self.stride as i32,
             small: if self.n_pes <= most_pes { fits.min(most_bytes) as u32 } else { 0 },
+            near_first: 0,
+            near_pes: self.n_pes as u16,
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, call_ahead, scratch};
+use rocshmem_core::backend::{Command, Cpu, Patience, Trouble, Vectors, Waiting, Watch, call_ahead, scratch};
 use rocshmem_core::{Call, Cause, Fault};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -180,6 +180,10 @@ impl Watch for Pe {
     fn raise(&self, fault: Fault) {
         // SAFETY: the status is this PE's.
         unsafe { self.control.status().raise(self.cpu(1), fault) }
+    }
+
+    unsafe fn relay(&self, _: Call, _: &Command) -> Result<u64, Fault> {
+        unreachable!("every PE is on this node")
     }
 
     fn clock(&self) -> u64 {

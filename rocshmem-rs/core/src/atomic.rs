@@ -5,13 +5,16 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::arch::{Arch, Rmw, Width};
 use crate::context::{Context, Solo};
 use crate::element::{AtomicInteger, AtomicNumber, Scalar};
+use crate::far::Far;
 use crate::fault::{Call, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
 use crate::sym::At;
 
+/// What an access does to its word.
 #[derive(Clone, Copy, Hash)]
 #[repr(C, u32)]
+#[allow(missing_docs)]
 pub enum Action {
     Load,
     Store,
@@ -22,22 +25,31 @@ pub enum Action {
 /// One relaxed access to one word, by one lane. Its result is the word's old value.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Access {
     pub addr: usize,
     pub value: u64,
     pub action: Action,
     pub width: Width,
+    /// The caller uses the result. If not, it need not wait for another node.
+    pub fetches: bool,
 }
 
 impl Access {
     #[inline(always)]
     pub(crate) fn new<T: Scalar>(action: Action, addr: usize, value: T) -> Self {
-        Self { addr, value: value.to_word(), action, width: T::WIDTH }
+        Self { addr, value: value.to_word(), action, width: T::WIDTH, fetches: !matches!(action, Action::Store) }
+    }
+
+    /// An access whose result nobody uses.
+    #[inline(always)]
+    pub(crate) fn blind<T: Scalar>(action: Action, addr: usize, value: T) -> Self {
+        Self { fetches: false, ..Self::new(action, addr, value) }
     }
 
     #[inline(always)]
     pub(crate) unsafe fn apply(self, arch: impl Arch) -> u64 {
-        let Self { addr, value, action, width } = self;
+        let Self { addr, value, action, width, .. } = self;
         // SAFETY: the caller vouches for the word.
         unsafe {
             match action {
@@ -54,6 +66,11 @@ impl Access {
 }
 
 impl Job for Access {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        Far::is(self.addr)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.
@@ -87,7 +104,8 @@ macro_rules! updates {
         #[doc = concat!($what, " on PE `pe`.")]
         #[inline(always)]
         pub fn $plain<'a, T: $bound>(&self, target: impl Into<At<'a, T>>, value: T, pe: usize) -> Result<(), E::Error> {
-            self.$fetching(target, value, pe).map(drop)
+            let action = Action::Modify($op);
+            self.perform(Call::$plain, |check| Ok(Access::blind(action, check.element(target.into(), pe)?, value))).map(drop)
         }
 
         #[doc = concat!($what, " on PE `pe`, and returns the old value.")]

@@ -133,9 +133,14 @@ impl<A: Arch, S: Scope> Round<A, S> {
 /// A barrier of a team.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
-pub struct Barrier(Members);
+pub struct Barrier(pub Members);
 
 impl Job for Barrier {
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        Some(&self.0)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.
@@ -167,25 +172,27 @@ impl<E: Engine> Context<E> {
     /// Completes the caller's operations, and waits until every PE of the team has done the same.
     #[inline(always)]
     pub fn barrier(&self) -> Result<(), E::Error> {
-        self.perform(Call::barrier, |_| Ok(Barrier(self.team))).map(drop)
+        self.drain(Call::barrier)?;
+        self.sync()
     }
 
     /// A [`barrier`](Self::barrier) of the whole world, whatever this context's team.
     #[inline(always)]
     pub fn barrier_all(&self) -> Result<(), E::Error> {
-        self.perform(Call::barrier_all, |_| Ok(Barrier(self.world))).map(drop)
+        self.drain(Call::barrier_all)?;
+        self.sync_all()
     }
 
     /// Waits until every PE of the team has called it. It completes stores to this PE's own
     /// memory, and promises nothing about puts.
     #[inline(always)]
     pub fn sync(&self) -> Result<(), E::Error> {
-        self.barrier()
+        self.perform(Call::barrier, |_| Ok(Barrier(self.team))).map(drop)
     }
 
     /// A [`sync`](Self::sync) of the whole world, whatever this context's team.
     #[inline(always)]
     pub fn sync_all(&self) -> Result<(), E::Error> {
-        self.barrier_all()
+        self.perform(Call::barrier_all, |_| Ok(Barrier(self.world))).map(drop)
     }
 }

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use crate::element::Element;
+use crate::far::{self, Far};
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::sym::{At, Local, Sym};
@@ -177,7 +178,10 @@ impl<E: Engine> Check<'_, E> {
     pub fn own_element<T: Element>(&self, At { sym, index }: At<'_, T>) -> Result<usize, Fault> {
         let len = sym.len();
         self.call.require(index < len, Cause::OutOfBounds { needed: index.saturating_add(1), len })?;
-        Ok(self.local(sym.local())?.addr + index * size_of::<T>())
+        let addr = self.local(sym.local())?.addr + index * size_of::<T>();
+        // SAFETY: it is in this PE's heap.
+        unsafe { core::hint::assert_unchecked(!Far::is(addr)) };
+        Ok(addr)
     }
 
     /// The address of PE `pe`'s copy of an element.
@@ -188,7 +192,21 @@ impl<E: Engine> Check<'_, E> {
 
     #[inline(always)]
     fn on(&self, addr: usize, pe: usize) -> Result<usize, Fault> {
-        let entry = self.context.team.entry(self.pe(pe)?);
-        Ok(addr.wrapping_add_signed(self.context.engine.peer_offset(entry)))
+        self.on_member(&self.context.team, addr, pe)
+    }
+
+    /// Where PE `pe` of `team` keeps what this PE keeps at `addr`: an address, or a [`Far`] one.
+    #[inline(always)]
+    pub fn on_member(&self, team: &Members, addr: usize, pe: usize) -> Result<usize, Fault> {
+        if team.maps(pe) {
+            let near = addr.wrapping_add_signed(self.context.engine.peer_offset(team.entry(pe as u32)));
+            // SAFETY: it is in a mapped heap. Saying so leaves the test above as the only one.
+            unsafe { core::hint::assert_unchecked(!Far::is(near)) };
+            return Ok(near);
+        }
+        core::hint::cold_path();
+        let (n_pes, pe_in_world) = (team.n_pes as usize, team.world_pe(pe).filter(|_| far::possible()));
+        self.call.require(pe_in_world.is_some(), Cause::BadPe { pe, n_pes })?;
+        Ok(Far { pe: pe_in_world.unwrap_or(0), offset: addr - self.context.world.scratch }.addr())
     }
 }

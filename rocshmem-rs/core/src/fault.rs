@@ -81,6 +81,8 @@ pub enum Cause {
     Panicked,
     /// The GPU driver reported this error code.
     Device { code: u64 },
+    /// A message from another node was not one that this version sends.
+    Garbled { pe: usize },
     /// The PE could not get a thread, a stack or a descriptor.
     Resources,
     /// The PE called `global_exit`.
@@ -88,6 +90,7 @@ pub enum Cause {
     /// A kernel gave up, with a code of its own.
     User { code: u64 },
     /// The job failed elsewhere. The host reports that first failure in place of this one.
+    // It stays last, for `from_words`.
     JobFailed,
 }
 
@@ -102,6 +105,17 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// The fault that another node sent as the words of its record, unless they are none.
+    #[doc(hidden)]
+    pub fn from_words(words @ [call, cause, ..]: [u64; 4]) -> Option<Self> {
+        let last = Cause::JobFailed;
+        // SAFETY: a `repr(u64)` enum starts with its tag. With both tags in range, any payload is valid.
+        unsafe {
+            (Call::numbered(call) as u64 == call && cause <= *(&raw const last).cast::<u64>())
+                .then(|| core::mem::transmute::<[u64; 4], Self>(words))
+        }
+    }
+
     /// A kernel's own reason to give up.
     #[inline(always)]
     pub const fn user(code: u64) -> Self {
@@ -138,7 +152,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::BadPe { pe, n_pes } => {
-                write!(f, "there is no PE {pe}; the team has PEs 0 to {}", n_pes - 1)
+                write!(f, "there is no PE {pe}; the team has PEs 0 to {}", n_pes.saturating_sub(1))
             }
             Self::OutOfBounds { needed, len } => {
                 write!(f, "out of bounds: the call needs {needed} elements and the buffer has {len}")
@@ -180,6 +194,9 @@ impl fmt::Display for Cause {
             Self::Gone { pe } => write!(f, "PE {pe} died or left without calling finalize"),
             Self::Panicked => f.write_str("the PE panicked"),
             Self::Device { code } => write!(f, "the GPU driver reported error {code}"),
+            Self::Garbled { pe } => {
+                write!(f, "PE {pe} sent a message that makes no sense; do all PEs run one program?")
+            }
             Self::Resources => f.write_str("the system refused a thread, a stack or a descriptor"),
             Self::Exit { status } => write!(f, "the job was ended with status {}", status as i32),
             Self::User { code } => write!(f, "the kernel gave up with code {code}"),

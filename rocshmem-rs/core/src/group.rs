@@ -53,7 +53,7 @@ unsafe impl<A: Arch, S: Scope> Engine for Group<A, S> {
     unsafe fn run<J: Job>(&self, call: Call, job: J) -> Result<u64, Fault> {
         self.arch.expect_uniform(S::LEVEL, &(call, job));
         // SAFETY: the caller's promise. Lanes that break the rule of one call each stay inside their own ranges.
-        unsafe { job.run(Lanes::<A, S>::new(self.arch, call)) }.map_err(|fault| self.error(fault))
+        unsafe { Lanes::<A, S>::new(self.arch, call).dispatch(job) }.map_err(|fault| self.error(fault))
     }
 }
 

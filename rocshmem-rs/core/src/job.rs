@@ -10,12 +10,13 @@ use crate::fault::Fault;
 use crate::lanes::{Lanes, Scope};
 use crate::lock::Locking;
 use crate::operator::Reduction;
-use crate::order::Fence;
+use crate::order::{Drain, Fence};
 use crate::packet::Message;
 use crate::rma::Transfer;
 use crate::signal::Notify;
 use crate::strided::StridedTransfer;
 use crate::sym::Local;
+use crate::team::Members;
 use crate::wait::Wait;
 use crate::wait_set::Survey;
 
@@ -26,6 +27,18 @@ pub trait Job: Copy + Hash + Into<Command> {
     /// # Safety
     /// Every range in the job must be valid, and every lane of the group must run the same job.
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault>;
+
+    /// The team, if the job is a collective.
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        None
+    }
+
+    /// Whether it involves another node. The host then runs it, in place of `run`.
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        self.team().is_some_and(Members::spans_nodes)
+    }
 
     /// Visits each range that may be private, with whether the job writes it.
     #[inline(always)]
@@ -67,6 +80,22 @@ macro_rules! commands {
                 }
             }
 
+            #[inline(always)]
+            fn team(&self) -> Option<&Members> {
+                match self {
+                    $(Self::$name(job) => job.team(),)+
+                    Self::Fold(job) => job.team(),
+                }
+            }
+
+            #[inline(always)]
+            fn is_far(&self) -> bool {
+                match self {
+                    $(Self::$name(job) => job.is_far(),)+
+                    Self::Fold(job) => job.is_far(),
+                }
+            }
+
             fn locals(&mut self, visit: impl FnMut(&mut Local, bool)) {
                 match self {
                     $(Self::$name(job) => job.locals(visit),)+
@@ -91,4 +120,13 @@ commands! {
     Gather(Gather),
     Alltoalls(Alltoalls),
     Varied(Varied),
+    Drain(Drain),
+}
+
+impl Command {
+    /// Whether the caller needs its result, or has lent it memory.
+    #[inline(always)]
+    pub(crate) fn is_awaited(&self) -> bool {
+        !matches!(self, Self::Notify(_) | Self::Access(Access { fetches: false, .. }))
+    }
 }

@@ -45,12 +45,14 @@ mod wave;
 mod arch;
 mod copy;
 mod element;
+mod far;
 mod fault;
 mod float16;
 mod job;
 mod kernel;
 mod lanes;
 mod operator;
+mod relay;
 mod status;
 mod sym;
 mod team;
@@ -86,13 +88,20 @@ pub mod backend {
     #[cfg(target_arch = "nvptx64")]
     pub use crate::arch::nvptx::Nvptx as Gpu;
     pub use crate::arch::{Rmw, Width, portable};
-    pub use crate::barrier::call_ahead;
+    pub use crate::atomic::{Access, Action};
+    pub use crate::barrier::{Barrier, call_ahead};
+    pub use crate::collective::{Alltoalls, Fold, Gather, Mode, Varied};
+    pub use crate::far::{Far, PTX_SWITCH};
     pub use crate::group::run_kernel;
     pub use crate::job::{Command, Job};
     pub use crate::kernel::{Launch, PARAMETER_WORDS};
     pub use crate::lanes::{Lanes, Level};
+    pub use crate::packet::{Mailbox, Message};
+    pub use crate::relay::{Ring, Slot, phase};
+    pub use crate::rma::Transfer;
     pub use crate::status::{Board, Patience, Record, Status, Trouble, Waiting};
+    pub use crate::strided::{Rows, StridedTransfer};
     pub use crate::sym::Local;
-    pub use crate::team::{MAX_PES, Members, scratch};
+    pub use crate::team::{MAX_NODE_PES, MAX_PES, Members, scratch};
     pub use crate::tile::Chunk;
 }

@@ -1,14 +1,16 @@
 //! Distributed locks: ticket locks that live on the world's PE 0.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::{Arch, Rmw, Width};
+use crate::atomic::{Access, Action};
 use crate::context::{Context, Engine};
+use crate::far::Far;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
-use crate::lanes::{Lanes, Scope};
+use crate::lanes::{Lanes, Scope, Thread};
 use crate::sym::At;
 
 /// A job-wide lock. Allocate it zeroed.
@@ -29,31 +31,39 @@ pub struct Locking(usize);
 impl Job for Locking {
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
-        let (arch, width) = (lanes.arch, Width::B4);
         let (next, serving) = (self.0, self.0 + core::mem::offset_of!(Lock, serving));
-        lanes.sync();
         // SAFETY: the caller vouches for the lock.
-        lanes.once(|| unsafe {
+        let access = |action, addr, value: u32| unsafe {
+            let (alone, access) = (Lanes::<A, Thread>::new(lanes.arch, lanes.call), Access::new(action, addr, value));
+            if matches!(action, Action::Load) && !Far::is(addr) {
+                // Acquire: pairs with the fence below, so the next holder sees the last one's writes.
+                return Ok(lanes.arch.load(addr, Width::B4, Acquire) as u32);
+            }
+            alone.dispatch(access).map(|old| old as u32)
+        };
+        // A look that missed goes round again, and one that failed ends the wait.
+        let look = |tickets: Result<(u32, u32), Fault>| match tickets {
+            Ok((wanted, found)) if wanted != found => Err((wanted.into(), found.into())),
+            outcome => Ok(outcome.map(|_| 1)),
+        };
+        lanes.sync();
+        lanes.once(|| {
             if lanes.call == Call::set_lock {
-                let ticket = arch.rmw(next, width, Rmw::Add, 1, 0);
-                return lanes.await_word(serving, width, ticket, |found| found == ticket).map(|_| 1);
+                let ticket = access(Action::Modify(Rmw::Add), next, 1)?;
+                return lanes.poll(|| look(access(Action::Load, serving, 0).map(|found| (ticket, found))))?;
             }
-            let following = |ticket: u64| u64::from((ticket as u32).wrapping_add(1));
             if lanes.call == Call::try_lock {
-                let taken = lanes.attempt(false, || {
-                    // Acquire: pairs with the fence below, so the next holder sees the last one's writes.
-                    let ticket = arch.load(serving, width, Acquire);
-                    let found = arch.rmw(next, width, Rmw::CompareSwap, following(ticket), ticket);
-                    if found == ticket { Ok(()) } else { Err((ticket, found)) }
-                })?;
-                return Ok(taken.is_ok().into());
+                let take = || {
+                    let ticket = access(Action::Load, serving, 0)?;
+                    Ok((ticket, access(Action::SwapIf(ticket.into()), next, ticket.wrapping_add(1))?))
+                };
+                return lanes.attempt(false, || look(take()))?.unwrap_or(Ok(0));
             }
-            let ticket = arch.load(serving, width, Relaxed);
-            lanes.call.require(arch.load(next, width, Relaxed) != ticket, Cause::NotLocked)?;
+            let ticket = access(Action::Load, serving, 0)?;
+            lanes.call.require(access(Action::Load, next, 0)? != ticket, Cause::NotLocked)?;
             // The specification asks for a quiet here.
-            arch.fence(SeqCst);
-            arch.store(serving, width, following(ticket));
-            Ok(0)
+            lanes.arch.fence(SeqCst);
+            access(Action::Store, serving, ticket.wrapping_add(1)).map(|_| 0)
         })
     }
 }
@@ -95,12 +105,12 @@ impl<E: Engine> Context<E> {
     /// Completes the holder's operations and releases the lock.
     #[inline(always)]
     pub fn clear_lock<'a>(&self, lock: impl Into<At<'a, Lock>>) -> Result<(), E::Error> {
+        self.drain(Call::clear_lock)?;
         self.locking(Call::clear_lock, lock.into()).map(drop)
     }
 
     #[inline(always)]
     fn locking(&self, call: Call, lock: At<'_, Lock>) -> Result<u64, E::Error> {
-        let home = self.engine.peer_offset(self.world.entry(0));
-        self.perform(call, |check| Ok(Locking(check.own_element(lock)?.wrapping_add_signed(home))))
+        self.perform(call, |check| Ok(Locking(check.on_member(&self.world, check.own_element(lock)?, 0)?)))
     }
 }

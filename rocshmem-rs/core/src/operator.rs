@@ -3,13 +3,14 @@
 use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast};
 use half::{bf16, f16};
 use num_complex::Complex;
 
+use crate::arch::Arch;
 use crate::element::Element;
 use crate::float16::Half;
-use crate::tile::{Chunk, Tile};
+use crate::tile::Chunk;
 
 /// An operator on two numbers of one type.
 pub trait Binary<T> {
@@ -19,7 +20,7 @@ pub trait Binary<T> {
 
 /// An operator on tiles.
 pub trait Combine: Copy + Hash {
-    fn apply<V: Tile>(self, a: V, b: V) -> V;
+    fn apply<V: Pod>(self, a: V, b: V) -> V;
     fn erase(self) -> Reduction;
 }
 
@@ -48,7 +49,7 @@ impl<T: Number, O: Binary<T> + Copy> Hash for Typed<T, O> {
 
 impl<T: Number, O: Binary<T> + Copy> Combine for Typed<T, O> {
     #[inline(always)]
-    fn apply<V: Tile>(self, a: V, b: V) -> V {
+    fn apply<V: Pod>(self, a: V, b: V) -> V {
         let (mut a, b) = ([a], [b]);
         let (sums, terms) = (bytemuck::cast_slice_mut::<V, T>(&mut a), bytemuck::cast_slice::<V, T>(&b));
         for index in 0..size_of::<V>() / size_of::<T>() {
@@ -213,6 +214,25 @@ impl Reduction {
     pub const fn op(self) -> Op {
         self.op
     }
+
+    /// Combines each element of `totals` with that of `next`, which is as long.
+    #[doc(hidden)]
+    pub fn accumulate(self, arch: impl Arch, totals: &mut [u8], next: &[u8]) {
+        const TILE: usize = 256;
+        let ((whole, rest), (next_whole, next_rest)) = (totals.as_chunks_mut::<TILE>(), next.as_chunks::<TILE>());
+        let (mut last, mut next_last) = ([[0; TILE]], [[0; TILE]]);
+        last[0][..rest.len()].copy_from_slice(rest);
+        next_last[0][..rest.len()].copy_from_slice(next_rest);
+        arch.vectorized(
+            #[inline(always)]
+            || {
+                for (total, next) in whole.iter_mut().chain(&mut last).zip(next_whole.iter().chain(&next_last)) {
+                    *total = cast(self.dispatch::<[u64; TILE / 8]>(cast(*total), cast(*next)));
+                }
+            },
+        );
+        rest.copy_from_slice(&last[0][..rest.len()]);
+    }
 }
 
 impl Operator<u8> for Reduction {
@@ -224,7 +244,7 @@ impl Operator<u8> for Reduction {
 
 impl Combine for Reduction {
     #[inline(always)]
-    fn apply<V: Tile>(self, a: V, b: V) -> V {
+    fn apply<V: Pod>(self, a: V, b: V) -> V {
         // On a GPU one copy of the table serves a whole module. As integers, the tiles travel in registers.
         #[inline(never)]
         fn outlined(reduction: Reduction, a: u128, b: u128) -> u128 {
@@ -241,7 +261,7 @@ impl Combine for Reduction {
 
 impl Reduction {
     #[inline(always)]
-    fn dispatch<V: Tile>(self, a: V, b: V) -> V {
+    fn dispatch<V: Pod>(self, a: V, b: V) -> V {
         macro_rules! table {
             ($($op:ident: $($kinds:pat => $type:ty),+;)+) => {
                 match (self.op, self.kind) {

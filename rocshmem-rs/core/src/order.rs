@@ -29,6 +29,23 @@ impl Job for Fence {
     }
 }
 
+/// Waits until every other node has applied this PE's earlier operations.
+#[derive(Clone, Copy, Hash)]
+#[repr(C)]
+pub struct Drain;
+
+impl Job for Drain {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn run<A: Arch, S: Scope>(self, _: Lanes<A, S>) -> Result<u64, Fault> {
+        Ok(0)
+    }
+}
+
 /// # Ordering
 ///
 /// These calls are local. They cover the calling thread or group, and whatever it has
@@ -58,16 +75,25 @@ impl<E: Engine> Context<E> {
     /// Completes all earlier operations: every PE can see their effects.
     #[inline(always)]
     pub fn quiet(&self) -> Result<(), E::Error> {
+        self.drain(Call::quiet)?;
         self.perform(Call::quiet, |_| Ok(Fence { complete: true })).map(drop)
     }
 
     /// Completes all earlier operations that target one of `pes`.
     #[inline(always)]
     pub fn pe_quiet(&self, pes: impl IntoIterator<Item = usize>) -> Result<(), E::Error> {
-        self.perform(Call::quiet, |check| {
-            pes.into_iter().try_for_each(|pe| check.pe(pe).map(drop))?;
-            Ok(Fence { complete: true })
-        })
-        .map(drop)
+        let check = self.check(Call::quiet);
+        pes.into_iter().try_for_each(|pe| check.pe(pe).map(drop)).map_err(|fault| self.engine.error(fault))?;
+        self.quiet()
+    }
+
+    /// Completes operations on other nodes. A fence needs no such step, because they arrive in order.
+    #[inline(always)]
+    pub(crate) fn drain(&self, call: Call) -> Result<(), E::Error> {
+        if self.world.spans_nodes() {
+            core::hint::cold_path();
+            self.perform(call, |_| Ok(Drain))?;
+        }
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::arch::Arch;
 use crate::context::{Context, Engine};
 use crate::element::Element;
+use crate::far::Far;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
@@ -27,7 +28,8 @@ impl Packet {
 /// A row of packets, and the tag that marks this message in it.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
-pub(crate) struct Mailbox {
+#[allow(missing_docs)]
+pub struct Mailbox {
     pub addr: usize,
     pub tag: u32,
 }
@@ -35,13 +37,13 @@ pub(crate) struct Mailbox {
 impl Mailbox {
     /// Tiles in a message of `bytes`.
     #[inline(always)]
-    pub fn tiles<V: Tile>(bytes: usize) -> usize {
+    pub(crate) fn tiles<V: Tile>(bytes: usize) -> usize {
         bytes.div_ceil(size_of::<V>()).max(1)
     }
 
     /// Sends the tile at `offset` of `message`.
     #[inline(always)]
-    pub unsafe fn send<A: Arch>(self, arch: A, message: Local, offset: usize) {
+    pub(crate) unsafe fn send<A: Arch>(self, arch: A, message: Local, offset: usize) {
         let from = message.tile::<A::Tile>(offset);
         // SAFETY: the caller vouches for the message and for a mailbox that holds it.
         unsafe {
@@ -57,7 +59,7 @@ impl Mailbox {
 
     /// Waits for the tile at `offset` of a message of `bytes`.
     #[inline(always)]
-    pub unsafe fn receive<A: Arch, S: Scope>(
+    pub(crate) unsafe fn receive<A: Arch, S: Scope>(
         self,
         lanes: Lanes<A, S>,
         bytes: usize,
@@ -85,7 +87,7 @@ impl Mailbox {
 
     /// Waits for the tile at `offset` and stores it in `message`.
     #[inline(always)]
-    pub unsafe fn deliver<A: Arch, S: Scope>(
+    pub(crate) unsafe fn deliver<A: Arch, S: Scope>(
         self,
         lanes: Lanes<A, S>,
         message: Local,
@@ -100,13 +102,19 @@ impl Mailbox {
 /// One whole message, sent or received.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Message {
-    data: Local,
-    receive: bool,
-    mailbox: Mailbox,
+    pub data: Local,
+    pub receive: bool,
+    pub mailbox: Mailbox,
 }
 
 impl Job for Message {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        Far::is(self.mailbox.addr)
+    }
+
     #[inline(always)]
     fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
         visit(&mut self.data, self.receive);

@@ -47,7 +47,7 @@ impl<T: Scalar> Peer<'_, T> {
 }
 
 impl<E: Engine> Context<E> {
-    /// PE `pe`'s copy of `sym`, or `None` if this PE cannot map it. One-sided.
+    /// PE `pe`'s copy of `sym`, or `None` if that PE is on another node. One-sided.
     ///
     /// ```
     /// rocshmem::run_threads(2, |world| {
@@ -64,6 +64,6 @@ impl<E: Engine> Context<E> {
     pub fn ptr<'a, T: Element>(&self, sym: impl Into<Sym<'a, T>>, pe: usize) -> Result<Option<Peer<'a, T>>, E::Error> {
         let sym = sym.into();
         let remote = self.check(Call::ptr).remote(sym, 0, pe).map_err(|fault| self.engine.error(fault))?;
-        Ok(Some(Peer { sym, offset: remote.addr.wrapping_sub(sym.local().addr) }))
+        Ok(self.team.maps(pe).then_some(Peer { sym, offset: remote.addr.wrapping_sub(sym.local().addr) }))
     }
 }

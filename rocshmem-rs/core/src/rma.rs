@@ -4,6 +4,7 @@ use crate::arch::Arch;
 use crate::atomic::{Access, Action};
 use crate::context::{Check, Context, Engine, Solo};
 use crate::element::{Element, Scalar};
+use crate::far::Far;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
@@ -12,6 +13,7 @@ use crate::sym::{At, Dest, Local, Source, Sym};
 /// A copy between ranges of equal length.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Transfer {
     pub dst: Local,
     pub src: Local,
@@ -37,6 +39,11 @@ impl Transfer {
 }
 
 impl Job for Transfer {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        Far::is(self.dst.addr) || Far::is(self.src.addr)
+    }
+
     #[inline(always)]
     fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
         visit(&mut self.src, false);

@@ -6,6 +6,7 @@ use crate::arch::{Arch, Rmw};
 use crate::atomic::{Access, Action};
 use crate::context::{Check, Context, Engine};
 use crate::element::Element;
+use crate::far::Far;
 use crate::fault::{Call, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
@@ -39,9 +40,20 @@ impl Notify {
         let (Signal::Set(value) | Signal::Add(value)) = signal;
         Ok(Self { addr: check.element(word, pe)?, value, add: matches!(signal, Signal::Add(_)), synced: false })
     }
+
+    /// The update, without the fence before it.
+    #[inline(always)]
+    pub fn access(self) -> Access {
+        Access::blind(if self.add { Action::Modify(Rmw::Add) } else { Action::Store }, self.addr, self.value)
+    }
 }
 
 impl Job for Notify {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        Far::is(self.addr)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         if !self.synced {
@@ -51,9 +63,9 @@ impl Job for Notify {
             // Release: pairs with the acquire in `wait_until`, so whoever sees the signal sees the payload.
             // The barrier put every lane's writes before this fence.
             lanes.arch.fence(Release);
-            let action = if self.add { Action::Modify(Rmw::Add) } else { Action::Store };
+
             // SAFETY: the caller's promise.
-            unsafe { Access::new(action, self.addr, self.value).apply(lanes.arch) };
+            unsafe { self.access().apply(lanes.arch) };
         }
         lanes.sync();
         Ok(0)

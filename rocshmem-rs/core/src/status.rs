@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::arch::{Arch, Rmw, Width};
 use crate::fault::{Call, Cause, Fault};
+use crate::relay::Ring;
 
 /// Nanoseconds that a wait gets despite trouble. One PE can finish a collective, and leave, while
 /// another is still waiting for a third.
@@ -39,6 +40,8 @@ pub struct Status {
     pub timeout: u64,
     /// The index of the writer's record.
     pub record: u32,
+    /// Where its kernels post jobs that involve other nodes.
+    pub ring: Ring,
 }
 
 /// What a wait is for.

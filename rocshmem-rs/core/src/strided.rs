@@ -4,6 +4,7 @@ use crate::arch::{Arch, Width};
 use crate::context::{Context, Engine};
 use crate::copy::Crew;
 use crate::element::Element;
+use crate::far::Far;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
@@ -126,13 +127,47 @@ impl Strided {
 /// A strided copy. The ranges are the spans, and the shape is in bytes.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct StridedTransfer {
-    dst: Local,
-    src: Local,
-    shape: Strided,
+    pub dst: Local,
+    pub src: Local,
+    pub shape: Strided,
+}
+
+/// Blocks at even distances: one side of one plane of a transfer. All figures count bytes.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Rows {
+    pub addr: usize,
+    pub block: usize,
+    pub count: usize,
+    pub stride: usize,
+}
+
+impl Rows {
+    /// The bytes from the start of the first block to the end of the last.
+    pub fn span(self) -> usize {
+        Axis { count: self.count, dst: 0, src: 0 }.reach(self.block, self.stride)
+    }
+}
+
+impl StridedTransfer {
+    /// The destination's and the source's rows in plane `index`, if it exists and has any bytes.
+    pub fn plane(&self, index: usize) -> Option<[Rows; 2]> {
+        let Strided { block, rows, planes } = self.shape;
+        let side =
+            |start: usize, step: usize, stride| Rows { addr: start + index * step, block, count: rows.count, stride };
+        (index < planes.count && block != 0 && rows.count != 0)
+            .then(|| [side(self.dst.addr, planes.dst, rows.dst), side(self.src.addr, planes.src, rows.src)])
+    }
 }
 
 impl Job for StridedTransfer {
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        Far::is(self.dst.addr) || Far::is(self.src.addr)
+    }
+
     #[inline(always)]
     fn locals(&mut self, mut visit: impl FnMut(&mut Local, bool)) {
         visit(&mut self.src, false);

@@ -3,9 +3,12 @@
 use core::marker::PhantomData;
 
 use crate::arch::Arch;
+use crate::far;
 
 /// The most PEs in a job.
-pub const MAX_PES: usize = 1024;
+pub const MAX_PES: usize = 16_384;
+/// The most PEs on one node.
+pub const MAX_NODE_PES: usize = 1024;
 
 /// The layout of a team's scratch space, which starts zeroed and is the same on every PE.
 pub mod scratch {
@@ -15,12 +18,14 @@ pub mod scratch {
     /// A barrier round signals up to this many peers.
     pub const FAN: usize = 7;
     const ROUNDS: usize = 4;
-    const _: () = assert!((FAN + 1).pow(ROUNDS as u32) >= super::MAX_PES);
+    const _: () = assert!((FAN + 1).pow(ROUNDS as u32) >= super::MAX_NODE_PES);
 
     /// The count of this PE's collectives.
     pub const STATE: usize = 0;
     /// The offset and length that this PE shows its peers during `collect`.
     pub const NOTICE: usize = LINE;
+    /// One more than the result of the collective that the host ran for a kernel, or 0 until then.
+    pub const ANSWER: usize = NOTICE + 16;
     /// One flag for each peer of each barrier round.
     pub const FLAGS: usize = 2 * LINE;
     /// Two inboxes for small collectives, used in turn.
@@ -52,12 +57,32 @@ pub struct Members {
     /// Collectives of up to this many bytes for each PE travel as packets.
     /// A multiple of 64, and the packets of all PEs fit in an inbox.
     pub small: u32,
+    /// The team number of the first member on this node.
+    pub near_first: u16,
+    /// The members on this node. Their numbers follow each other, and only they have entries.
+    pub near_pes: u16,
 }
 
 impl Members {
-    /// The entry of team PE `pe`, which must exist.
+    /// Whether this PE maps the heap of team PE `pe`. It does not if there is no such PE.
     #[inline(always)]
-    pub(crate) fn entry(&self, pe: u32) -> isize {
+    pub fn maps(&self, pe: usize) -> bool {
+        if far::possible() {
+            pe.wrapping_sub(self.near_first.into()) < self.near_pes.into()
+        } else {
+            pe < self.n_pes as usize
+        }
+    }
+
+    /// Whether some members are on other nodes.
+    #[inline(always)]
+    pub fn spans_nodes(&self) -> bool {
+        far::possible() && u32::from(self.near_pes) != self.n_pes
+    }
+
+    /// The entry of team PE `pe`, which must be on this node.
+    #[inline(always)]
+    pub fn entry(&self, pe: u32) -> isize {
         self.first.wrapping_add(self.step.wrapping_mul(pe as isize))
     }
 

@@ -5,7 +5,8 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence, fence};
 
 use super::{Arch, gpu};
-use crate::fault::Fault;
+use crate::fault::{Call, Fault};
+use crate::job::Command;
 use crate::kernel::Launch;
 use crate::status::{Patience, Trouble, Waiting};
 use crate::tile::Chunk;
@@ -119,6 +120,11 @@ unsafe impl Arch for Amdgpu {
     #[inline(always)]
     fn glance(self) -> Trouble {
         gpu::glance(self)
+    }
+    #[inline(always)]
+    unsafe fn relay(self, call: Call, command: &Command) -> Result<u64, Fault> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { gpu::relay(call, command) })
     }
     #[inline(always)]
     fn clock(self) -> u64 {

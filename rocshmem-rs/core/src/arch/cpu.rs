@@ -2,7 +2,8 @@
 
 use super::Arch;
 use crate::copy::Crew;
-use crate::fault::Fault;
+use crate::fault::{Call, Fault};
+use crate::job::Command;
 use crate::status::{Patience, Trouble, Waiting};
 use crate::sym::Local;
 use crate::tile::Line;
@@ -17,6 +18,11 @@ pub trait Watch: Sync {
     fn raise(&self, fault: Fault);
     /// Nanoseconds since some fixed moment.
     fn clock(&self) -> u64;
+    /// Runs a job that involves another node.
+    ///
+    /// # Safety
+    /// Every range in the job must be valid.
+    unsafe fn relay(&self, call: Call, command: &Command) -> Result<u64, Fault>;
 }
 
 /// The vector instructions that reductions may use.
@@ -124,6 +130,11 @@ unsafe impl Arch for Cpu<'_> {
     #[inline(always)]
     fn clock(self) -> u64 {
         self.watch.clock()
+    }
+    #[inline(always)]
+    unsafe fn relay(self, call: Call, command: &Command) -> Result<u64, Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.watch.relay(call, command) }
     }
 
     #[inline(always)]

@@ -7,12 +7,14 @@ use core::mem::MaybeUninit;
 
 use crate::arch::Arch;
 use crate::backend::Gpu;
-use crate::fault::{Cause, Fault};
+use crate::fault::{Call, Cause, Fault};
+use crate::job::Command;
+use crate::relay::Ring;
 use crate::status::{Patience, Status, Trouble, Waiting};
 
 /// The PE's way to the failure board. Each PE loads its own copy of a module, and then sets this.
 #[unsafe(no_mangle)]
-static mut ROCSHMEM_STATUS: Status = Status { board: 0, claim: 0, timeout: 0, record: 0 };
+static mut ROCSHMEM_STATUS: Status = Status { board: 0, claim: 0, timeout: 0, record: 0, ring: Ring::NONE };
 
 /// The board lies across the bus, so a wait reads it only about once a millisecond.
 #[inline(always)]
@@ -31,6 +33,14 @@ pub fn pause(arch: Gpu, patience: &mut Patience, waiting: Waiting) -> Result<(),
 pub fn glance(arch: Gpu) -> Trouble {
     // SAFETY: as above.
     if (arch.clock() >> 10).is_multiple_of(256) { unsafe { ROCSHMEM_STATUS.trouble(arch) } } else { Trouble::default() }
+}
+
+/// Posts a job to the host. A module keeps one copy of this.
+#[cold]
+#[inline(never)]
+pub unsafe fn relay(call: Call, command: &Command) -> u64 {
+    // SAFETY: the caller vouches for the job, and the status is set as above.
+    unsafe { ROCSHMEM_STATUS.ring.post(Gpu::ALONE, call, command) }.unwrap_or_else(|fault| abort(fault))
 }
 
 /// Fails the job and ends this thread. Unlike a trap, it leaves the GPU's context usable.

@@ -14,7 +14,8 @@ use core::hash::Hash;
 use core::sync::atomic::Ordering;
 
 use crate::copy::{self, Crew};
-use crate::fault::Fault;
+use crate::fault::{Call, Fault};
+use crate::job::Command;
 use crate::lanes::Level;
 use crate::status::{Patience, Trouble, Waiting};
 use crate::sym::Local;
@@ -143,6 +144,10 @@ pub unsafe trait Arch: Copy {
     fn noise(self) -> u64 {
         self.clock().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32
     }
+
+    /// Has the host run a job that involves another node, and returns its result.
+    #[doc(hidden)]
+    unsafe fn relay(self, call: Call, command: &Command) -> Result<u64, Fault>;
 
     /// The distance to a peer's heap, given its entry in [`Members`](crate::backend::Members).
     #[doc(hidden)]

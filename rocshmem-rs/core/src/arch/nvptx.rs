@@ -8,7 +8,8 @@ use core::arch::{asm, global_asm, nvptx};
 use core::sync::atomic::Ordering;
 
 use super::{Arch, Rmw, Width, gpu, portable};
-use crate::fault::Fault;
+use crate::fault::{Call, Fault};
+use crate::job::Command;
 use crate::kernel::Launch;
 use crate::lanes::wave_lanes;
 use crate::status::{Patience, Trouble, Waiting};
@@ -41,6 +42,15 @@ impl Nvptx {
     fn members(self) -> u32 {
         u32::MAX >> (32 - wave_lanes(self))
     }
+}
+
+/// See `far::possible`.
+#[inline(always)]
+pub fn networked() -> bool {
+    let switch: u32;
+    // SAFETY: touches only a register.
+    unsafe { asm!("mov.u32 {}, 0&0x6e6574;", out(reg32) switch, options(pure, nomem)) };
+    switch != 0
 }
 
 /// Converts an IEEE half with one instruction.
@@ -161,6 +171,11 @@ unsafe impl Arch for Nvptx {
     #[inline(always)]
     fn glance(self) -> Trouble {
         gpu::glance(self)
+    }
+    #[inline(always)]
+    unsafe fn relay(self, call: Call, command: &Command) -> Result<u64, Fault> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { gpu::relay(call, command) })
     }
     #[inline(always)]
     fn clock(self) -> u64 {

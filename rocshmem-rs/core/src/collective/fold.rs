@@ -18,9 +18,11 @@ use crate::tile::Tile;
 /// Tiles that a lane keeps in flight.
 const DEPTH: usize = 2;
 
+/// Which result each PE gets.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(u32)]
-enum Mode {
+#[allow(missing_docs)]
+pub enum Mode {
     Reduce,
     Scatter,
     Inclusive,
@@ -30,13 +32,14 @@ enum Mode {
 /// Combines the PEs' sources, always in PE order, into `bytes` of result on each.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Fold<C> {
-    team: Members,
-    dst: usize,
-    src: usize,
-    bytes: usize,
-    mode: Mode,
-    combine: C,
+    pub team: Members,
+    pub dst: usize,
+    pub src: usize,
+    pub bytes: usize,
+    pub mode: Mode,
+    pub combine: C,
 }
 
 impl<C: Combine> From<Fold<C>> for Command {
@@ -165,6 +168,11 @@ impl<C: Combine> Fold<C> {
 }
 
 impl<C: Combine> Job for Fold<C> {
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        Some(&self.team)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.

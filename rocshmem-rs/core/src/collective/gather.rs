@@ -16,20 +16,21 @@ const EVERY_PE: u32 = u32::MAX;
 /// Each PE takes a block from the root, or from every PE.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Gather {
-    team: Members,
-    dst: usize,
-    src: usize,
-    bytes: usize,
+    pub team: Members,
+    pub dst: usize,
+    pub src: usize,
+    pub bytes: usize,
     /// From one receiver's block to the next, in the source.
-    src_step: usize,
-    root: u32,
+    pub src_step: usize,
+    pub root: u32,
 }
 
 impl Gather {
     /// Where the block of PE `sender` goes, if it sends one.
     #[inline(always)]
-    fn block_from(self, sender: u32) -> Local {
+    pub fn block_from(self, sender: u32) -> Local {
         match self.root {
             EVERY_PE => Local::heap(self.dst + sender as usize * self.bytes, self.bytes),
             root => Local::heap(self.dst, if sender == root { self.bytes } else { 0 }),
@@ -38,6 +39,11 @@ impl Gather {
 }
 
 impl Job for Gather {
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        Some(&self.team)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         let Self { team, src, src_step, bytes, .. } = self;
@@ -74,16 +80,22 @@ impl Job for Gather {
 /// An all-to-all of strided elements. The shape, in bytes, is that of one block.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Alltoalls {
-    team: Members,
-    dst: usize,
-    src: usize,
-    dst_step: usize,
-    src_step: usize,
-    shape: Strided,
+    pub team: Members,
+    pub dst: usize,
+    pub src: usize,
+    pub dst_step: usize,
+    pub src_step: usize,
+    pub shape: Strided,
 }
 
 impl Job for Alltoalls {
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        Some(&self.team)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         let team = self.team;

@@ -10,7 +10,7 @@ mod varied;
 
 mod fold;
 
-pub use fold::Fold;
+pub use fold::{Fold, Mode};
 pub use gather::{Alltoalls, Gather};
 pub use varied::{Span, Varied};
 

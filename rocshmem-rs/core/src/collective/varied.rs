@@ -44,19 +44,35 @@ impl Span {
 /// number of elements received.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Varied {
-    team: Members,
-    dst: usize,
-    dst_len: usize,
-    src: usize,
-    src_len: usize,
-    unit: usize,
+    pub team: Members,
+    pub dst: usize,
+    pub dst_len: usize,
+    pub src: usize,
+    pub src_len: usize,
+    pub unit: usize,
     /// The tables of spans of an alltoallv. Both are 0 for a collect.
-    receives: usize,
-    sends: usize,
+    pub receives: usize,
+    pub sends: usize,
 }
 
 impl Varied {
+    /// The bytes of the source that `span` covers.
+    #[inline(always)]
+    pub fn sent(self, call: Call, span: Span) -> Result<Local, Fault> {
+        span.within(call, self.src, self.src_len, self.unit)
+    }
+
+    /// The bytes of the destination that `span` covers, if a block of `bytes` may go there.
+    #[inline(always)]
+    pub fn place(self, call: Call, span: Span, bytes: usize) -> Result<Local, Fault> {
+        let to = span.within(call, self.dst, self.dst_len, self.unit)?;
+        call.require(to.bytes == bytes, Cause::CountsDiffer { sent: bytes, expected: to.bytes })?;
+        call.require(!to.overlaps(Local::heap(self.src, self.src_len * self.unit)), Cause::Overlap)?;
+        Ok(to)
+    }
+
     /// The block of PE `sender`, and where it goes once `received` elements have come.
     #[inline(always)]
     unsafe fn block(self, arch: impl Arch, call: Call, sender: u32, received: usize) -> Result<(Local, Local), Fault> {
@@ -72,17 +88,20 @@ impl Varied {
                 let sent =
                     Span::load(arch, team.on(arch, sender, self.sends + team.my_pe as usize * size_of::<Span>()));
                 let place = Span::load(arch, self.receives + sender as usize * size_of::<Span>());
-                (sent.within(call, self.src, self.src_len, unit)?, place)
+                (self.sent(call, sent)?, place)
             }
         };
-        let to = place.within(call, self.dst, self.dst_len, unit)?;
-        call.require(to.bytes == from.bytes, Cause::CountsDiffer { sent: from.bytes, expected: to.bytes })?;
-        call.require(!to.overlaps(Local::heap(self.src, self.src_len * unit)), Cause::Overlap)?;
+        let to = self.place(call, place, from.bytes)?;
         Ok((to, Local::heap(team.on(arch, sender, from.addr), from.bytes)))
     }
 }
 
 impl Job for Varied {
+    #[inline(always)]
+    fn team(&self) -> Option<&Members> {
+        Some(&self.team)
+    }
+
     #[inline(always)]
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         let (arch, team) = (lanes.arch, self.team);

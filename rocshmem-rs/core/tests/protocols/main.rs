@@ -16,5 +16,7 @@ fn members(base: usize, stride: usize, pe: usize, n_pes: usize) -> Members {
         start: 0,
         stride: 1,
         small: 64,
+        near_first: 0,
+        near_pes: n_pes as u16,
     }
 }

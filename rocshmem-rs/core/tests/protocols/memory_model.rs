@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Relaxed};
 
 use loom::sync::atomic::AtomicU64;
-use rocshmem_core::backend::{Chunk, Patience, Rmw, Waiting, Width, run_kernel, scratch};
-use rocshmem_core::{Arch, Cmp, Ctx, Element, Fault, Kernel, Lock, Packet, Signal, Sum, Sym, kernel};
+use rocshmem_core::backend::{Chunk, Command, Patience, Rmw, Waiting, Width, run_kernel, scratch};
+use rocshmem_core::{Arch, Call, Cmp, Ctx, Element, Fault, Kernel, Lock, Packet, Signal, Sum, Sym, kernel};
 
 const STRIDE: usize = 1 << 20;
 const DATA: usize = 1 << 19;
@@ -58,6 +58,9 @@ unsafe impl Arch for Model<'_> {
     }
     fn clock(self) -> u64 {
         0
+    }
+    unsafe fn relay(self, _: Call, _: &Command) -> Result<u64, Fault> {
+        unreachable!("the model has one node")
     }
     unsafe fn load(self, addr: usize, _: Width, order: Ordering) -> u64 {
         self.words[&addr].load(order)

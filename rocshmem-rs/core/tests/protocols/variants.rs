@@ -1,7 +1,7 @@
 //! States and instruction sets that a world does not let a test choose.
 
-use rocshmem_core::backend::{Cpu, Patience, Trouble, Vectors, Waiting, Watch, run_kernel, scratch};
-use rocshmem_core::{Arch, Ctx, Fault, Kernel, Max, Operator, Product, Sum, Sym, Xor, bf16, f16, kernel};
+use rocshmem_core::backend::{Command, Cpu, Patience, Trouble, Vectors, Waiting, Watch, run_kernel, scratch};
+use rocshmem_core::{Arch, Call, Ctx, Fault, Kernel, Max, Operator, Product, Sum, Sym, Xor, bf16, f16, kernel};
 
 const STRIDE: usize = 1 << 20;
 const N_PES: usize = 3;
@@ -19,6 +19,9 @@ impl Watch for Yield {
     }
     fn raise(&self, fault: Fault) {
         panic!("{fault}");
+    }
+    unsafe fn relay(&self, _: Call, _: &Command) -> Result<u64, Fault> {
+        unreachable!("there is one node")
     }
     fn clock(&self) -> u64 {
         0

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering;
 
 use corosensei::Yielder;
-use rocshmem_core::backend::{Chunk, Level, Patience, Rmw, Trouble, Waiting, Watch, Width, portable};
-use rocshmem_core::{Arch, Fault};
+use rocshmem_core::backend::{Chunk, Command, Level, Patience, Rmw, Trouble, Waiting, Watch, Width, portable};
+use rocshmem_core::{Arch, Call, Fault};
 
 use crate::module::Grid;
 use crate::pe::Pe;
@@ -152,6 +152,10 @@ unsafe impl Arch for &Lane<'_> {
     }
     fn clock(self) -> u64 {
         now()
+    }
+    unsafe fn relay(self, call: Call, command: &Command) -> Result<u64, Fault> {
+        // SAFETY: the caller vouches for the job, and the ring is this PE's.
+        unsafe { self.pe.control.status().ring.post(self, call, command) }
     }
     fn noise(self) -> u64 {
         self.stop(Stop::Preempted { writing: self.writing.get() })
