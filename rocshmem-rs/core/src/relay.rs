@@ -5,7 +5,7 @@
 //! waits it copies pieces of that to and from the slot, as the host asks.
 
 use core::mem::{MaybeUninit, offset_of};
-use core::ptr::copy_nonoverlapping;
+
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::arch::{Arch, Rmw, Width};
@@ -115,10 +115,18 @@ impl Ring {
                     pass(free + phase::LAP);
                     return Ok(value);
                 }
-                let bytes = arch.load(slot + offset_of!(Slot, bytes), Width::B8, Relaxed);
-                let (to, from) =
-                    if turn == free + phase::READ { (body, value as usize) } else { (value as usize, body) };
-                copy_nonoverlapping(from as *const u8, to as *mut u8, bytes as usize);
+                let bytes = arch.load(slot + offset_of!(Slot, bytes), Width::B8, Relaxed) as usize;
+                // The slot lies across the bus, so it is reached a word at a time.
+                for start in (0..bytes).step_by(8) {
+                    let own = (start..bytes.min(start + 8)).map(|at| ((value as *mut u8).add(at), at % 8 * 8));
+                    if turn == free + phase::READ {
+                        let word = own.fold(0, |word, (byte, shift)| word | u64::from(byte.read_volatile()) << shift);
+                        arch.store(body + start, Width::B8, word);
+                    } else {
+                        let word = arch.load(body + start, Width::B8, Relaxed);
+                        own.for_each(|(byte, shift)| byte.write_volatile((word >> shift) as u8));
+                    }
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 //! On a GPU a fault is never returned. LLVM does not thread jumps there, so a `Result` that could
 //! be an error would keep its payload in registers, and be tested again at every `?`.
 
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, transmute};
 
 use crate::arch::Arch;
 use crate::backend::Gpu;
@@ -35,12 +35,26 @@ pub fn glance(arch: Gpu) -> Trouble {
     if (arch.clock() >> 10).is_multiple_of(256) { unsafe { ROCSHMEM_STATUS.trouble(arch) } } else { Trouble::default() }
 }
 
-/// Posts a job to the host. A module keeps one copy of this.
-#[cold]
-#[inline(never)]
+/// Posts a job to the host.
+#[inline(always)]
 pub unsafe fn relay(call: Call, command: &Command) -> u64 {
-    // SAFETY: the caller vouches for the job, and the status is set as above.
-    unsafe { ROCSHMEM_STATUS.ring.post(Gpu::ALONE, call, command) }.unwrap_or_else(|fault| abort(fault))
+    type Part = MaybeUninit<u128>;
+
+    // A module keeps one copy of this. A pointer to the job would give the caller a stack even on one node.
+    #[cold]
+    #[inline(never)]
+    #[allow(clippy::too_many_arguments)]
+    fn post(call: Call, a: Part, b: Part, c: Part, d: Part, e: Part, f: Part, g: Part, h: Part, i: Part) -> u64 {
+        // SAFETY: the parts are a valid job's, and the status is set as above.
+        unsafe {
+            ROCSHMEM_STATUS.ring.post(Gpu::ALONE, call, &transmute::<[Part; 9], Command>([a, b, c, d, e, f, g, h, i]))
+        }
+        .unwrap_or_else(|fault| abort(fault))
+    }
+
+    // SAFETY: any bytes are valid parts.
+    let [a, b, c, d, e, f, g, h, i] = unsafe { transmute::<Command, [Part; 9]>(*command) };
+    post(call, a, b, c, d, e, f, g, h, i)
 }
 
 /// Fails the job and ends this thread. Unlike a trap, it leaves the GPU's context usable.
@@ -53,15 +67,13 @@ pub fn abort(fault: Fault) -> ! {
     #[inline(never)]
     fn report(call: Word, cause: Word, first: Word, second: Word) -> ! {
         // SAFETY: the words are a fault's, and the status is set as above.
-        unsafe {
-            ROCSHMEM_STATUS.raise(Gpu::ALONE, core::mem::transmute::<[Word; 4], Fault>([call, cause, first, second]))
-        };
+        unsafe { ROCSHMEM_STATUS.raise(Gpu::ALONE, transmute::<[Word; 4], Fault>([call, cause, first, second])) };
         Gpu::exit()
     }
 
     // A lane that misses a vote has either raised its own fault, which then stands, or just returned.
     let fault = if matches!(fault.cause, Cause::JobFailed) { fault.call.fault(Cause::Abandoned) } else { fault };
     // SAFETY: any bytes are valid words.
-    let [call, cause, first, second] = unsafe { core::mem::transmute::<Fault, [Word; 4]>(fault) };
+    let [call, cause, first, second] = unsafe { transmute::<Fault, [Word; 4]>(fault) };
     report(call, cause, first, second)
 }
