@@ -51,6 +51,13 @@ pub fn parse_size(text: &str) -> Result<usize, String> {
     }
 }
 
+/// A size as OpenSHMEM spells it: it may start with a point, and whatever follows the multiplier is ignored.
+fn parse_standard_size(text: &str) -> Result<usize, String> {
+    let text = text.trim();
+    let end = text.find(|letter| "kKmMgGtT".contains(letter)).map_or(text.len(), |at| at + 1);
+    parse_size(&format!("{}{}", if text.starts_with('.') { "0" } else { "" }, &text[..end]))
+}
+
 /// Reads a positive number of seconds such as `30`, `0.5` or `10s`.
 pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.trim().trim_end_matches(['s', 'S']).trim_end().parse().ok();
@@ -77,6 +84,7 @@ pub(crate) fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>)
 pub struct Config {
     backend: Option<Backend>,
     heap_size: Option<usize>,
+    reserved: usize,
     timeout: Option<Duration>,
     device: Option<usize>,
     sim_seed: Option<u64>,
@@ -88,6 +96,7 @@ pub struct Config {
 pub(crate) struct Settings {
     pub backend: Backend,
     pub heap_size: Option<usize>,
+    pub reserved: usize,
     pub timeout: Option<Duration>,
     pub device: Option<usize>,
     pub sim_seed: u64,
@@ -109,6 +118,12 @@ impl Config {
     /// share of the machine's or the GPU's memory. The heap takes memory only as it grows.
     pub fn heap_size(self, bytes: usize) -> Self {
         Self { heap_size: Some(bytes), ..self }
+    }
+
+    /// Raises the limit of a heap in host memory by `bytes`, which the C library takes for static variables.
+    #[doc(hidden)]
+    pub fn reserve(self, bytes: usize) -> Self {
+        Self { reserved: bytes, ..self }
     }
 
     /// The time after which a wait fails, in place of `ROCSHMEM_TIMEOUT`. The default is never.
@@ -140,13 +155,15 @@ impl Config {
             if set.is_some() { Ok(set) } else { variable(name, parse) }
         }
         let heap_size = or_variable(self.heap_size, "ROCSHMEM_HEAP_SIZE", parse_size)?;
+        let heap_size = or_variable(heap_size, "SHMEM_SYMMETRIC_SIZE", parse_standard_size)?;
         let sim_wave_size = or_variable(self.sim_wave_size, "ROCSHMEM_SIM_WAVE_SIZE", parse_number)?.unwrap_or(32);
         if !matches!(sim_wave_size, 32 | 64) {
             return Err(ErrorKind::Invalid(format!("the simulator's wave size is 32 or 64, not {sim_wave_size}")));
         }
         Ok(Settings {
             backend: or_variable(self.backend, "ROCSHMEM_BACKEND", str::parse)?.unwrap_or_default(),
-            heap_size: or_variable(heap_size, "SHMEM_SYMMETRIC_SIZE", parse_size)?,
+            heap_size: or_variable(heap_size, "SMA_SYMMETRIC_SIZE", parse_standard_size)?,
+            reserved: self.reserved,
             timeout: or_variable(self.timeout, "ROCSHMEM_TIMEOUT", parse_seconds)?,
             device: self.device,
             sim_seed: or_variable(self.sim_seed, "ROCSHMEM_SIM_SEED", parse_number)?.unwrap_or(0),
@@ -169,6 +186,14 @@ mod tests {
         for text in ["", "-1", "lots", "1.5.2M", "99999999999T"] {
             assert!(parse_size(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn sizes_as_the_standard_spells_them() {
+        for (text, bytes) in [(".5m", 512 << 10), ("20kk", 20 << 10), ("3.1M", 3250586), ("2 GiB", 2 << 30)] {
+            assert_eq!(parse_standard_size(text), Ok(bytes), "{text}");
+        }
+        assert!(parse_standard_size("m").is_err());
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Host memory that all PEs share. It has no name, and takes pages only as they are touched.
 
 use std::ffi::c_void;
-use std::os::fd::OwnedFd;
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::null_mut;
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
@@ -15,6 +16,7 @@ use crate::heap::MAX_ALIGN;
 pub(crate) struct Mapping {
     reserved: usize,
     reserved_bytes: usize,
+    file: OwnedFd,
 }
 
 impl Mapping {
@@ -26,18 +28,19 @@ impl Mapping {
         };
         let own = is_root.then(create).transpose().map_err(ErrorKind::system("create shared memory"))?;
         let file = hub.broadcast(0, own)?;
-        let mapping = Self::map(&file, bytes)
+        let kept = file.try_clone().map_err(ErrorKind::system("keep shared memory open"))?;
+        let mapping = Self::map(kept, bytes)
             .map_err(ErrorKind::system("reserve addresses for the heaps (a lower ROCSHMEM_HEAP_SIZE needs fewer)"))?;
         Ok((mapping, file))
     }
 
-    fn map(file: &OwnedFd, bytes: usize) -> rustix::io::Result<Self> {
+    fn map(file: OwnedFd, bytes: usize) -> rustix::io::Result<Self> {
         let reserved_bytes = bytes + MAX_ALIGN;
         // SAFETY: the kernel picks the reservation, and the file replaces only a part of it.
         unsafe {
             let reserved = mmap_anonymous(null_mut(), reserved_bytes, ProtFlags::empty(), MapFlags::PRIVATE)?;
-            let mapping = Self { reserved: reserved as usize, reserved_bytes };
-            let start = mapping.start() as *mut c_void;
+            let mapping = Self { reserved: reserved as usize, reserved_bytes, file };
+            let (start, file) = (mapping.start() as *mut c_void, &mapping.file);
             mmap(start, bytes, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED, file, 0)?;
             // A core dump would touch, and so allocate, every page.
             madvise(start, bytes, Advice::LinuxDontDump)?;
@@ -47,6 +50,11 @@ impl Mapping {
 
     pub fn start(&self) -> usize {
         self.reserved.next_multiple_of(MAX_ALIGN)
+    }
+
+    /// The file, and the addresses at which it is mapped.
+    pub fn file(&self) -> (BorrowedFd<'_>, Range<usize>) {
+        (self.file.as_fd(), self.start()..self.start() + self.reserved_bytes - MAX_ALIGN)
     }
 }
 

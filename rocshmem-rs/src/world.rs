@@ -127,6 +127,12 @@ impl World {
         Ok(())
     }
 
+    /// Why the job has failed, if it has. It waits for nothing.
+    #[doc(hidden)]
+    pub fn failure(&self) -> Option<Error> {
+        self.host().pe.failure(Call::finalize)
+    }
+
     /// Ends the job: every PE's waits fail with an error whose [`Error::exit_status`] is `status`.
     /// One-sided.
     ///

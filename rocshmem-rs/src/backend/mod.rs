@@ -87,7 +87,8 @@ fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let (call, pe, n_pes) = (Call::init, council.pe(), council.context.n_pes());
     let system = rustix::system::sysinfo();
     let share = system.totalram as usize * system.mem_unit as usize / n_pes;
-    let heap_limit = council.gather(call, pe.settings.heap_size.unwrap_or(share))?[0];
+    let heap_limit =
+        council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;
     let shared = Mapping::share(&pe.hub, pe.number() == 0, n_pes * stride).inspect_err(|_| pe.hub.hang_up());
     let (mapping, _) = council.all_ok(call, shared)?;

@@ -4,6 +4,8 @@ mod buffer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
 
 pub use buffer::Buffer;
 use range_alloc::RangeAllocator;
@@ -176,6 +178,15 @@ impl World {
     pub fn free<T: Element>(&self, buffer: Buffer<T>) -> Result<()> {
         drop(buffer);
         self.heap.lock().meet(&self.council, Call::free, [0, 0]).map(drop)
+    }
+
+    /// The file that holds this machine's heaps and its addresses, unless the heaps are a GPU's.
+    #[doc(hidden)]
+    pub fn heap_file(&self) -> Option<(BorrowedFd<'_>, Range<usize>)> {
+        match self.host().pe.memory.get()? {
+            Memory::Host { _mapping: mapping, .. } => Some(mapping.file()),
+            _ => None,
+        }
     }
 
     fn allocate<T: Element>(&self, len: usize, align: usize) -> Result<(Buffer<T>, usize)> {
