@@ -15,12 +15,12 @@ const RUNS: [(&str, &str, &str); 10] = [
     (ALLREDUCE, "--len 13001 --rounds 2", "13001 floats, 3 workgroups"),
     (ALLREDUCE, "--len 33 --rounds 2", "33 floats, 1 workgroups"),
     (GUPS, "--words 101 --updates 5003", "5003 updates, 3 workgroups"),
-    (JACOBI, "--rows 41 --columns 83 --sweeps 53", "3 workgroups: 53 sweeps"),
+    (JACOBI, "--rows 41 --columns 311 --sweeps 53", "3 workgroups: 53 sweeps"),
     // Bands of one row.
     (JACOBI, "--rows 13 --columns 5 --sweeps 7", "3 workgroups: 7 sweeps"),
     // PEs with no rows, and a plate that converges in the first batch.
     (JACOBI, "--rows 2 --columns 3", "workgroups: 50 sweeps"),
-    (MOE, "--tokens 11,5,7 --hidden 75 --experts 7 --top-k 3 --rounds 2", "tokens, 3 workgroups"),
+    (MOE, "--tokens 11,5,7 --hidden 293 --experts 7 --top-k 3 --rounds 2", "tokens, 3 workgroups"),
     // PEs that send no tokens, and PEs that get none.
     (MOE, "--tokens 0,5 --hidden 9 --experts 2 --top-k 1 --rounds 2", "dispatch"),
     (MOE, "--tokens 5,0 --hidden 1 --experts 1 --top-k 1 --rounds 2", "3 workgroups"),

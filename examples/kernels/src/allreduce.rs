@@ -2,7 +2,7 @@
 
 use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Signal, Sym, kernel};
 
-use crate::part;
+use crate::{fill, part};
 
 /// Chunks start on cache lines, which hold this many values.
 const LINE: usize = 32;
@@ -38,11 +38,9 @@ impl Kernel for AllReduce<'_> {
             group.wait_until(arrived, Cmp::Gt(step as u64))?;
             if summing {
                 let (own, theirs) = (self.data.slice(chunk(step + 1))?, self.inbox.slice(chunk(step + 1))?);
-                for i in group.share(own.len()) {
-                    // SAFETY: the element is in both ranges and is this lane's alone. The previous PE has
-                    // finished with `theirs`, and cannot write `own` before this PE has passed it on.
-                    unsafe { *own.as_ptr().add(i) += *theirs.as_ptr().add(i) };
-                }
+                // SAFETY: the ranges are equally long. The previous PE has finished with `theirs`, and cannot
+                // write `own` before this PE has passed it on.
+                unsafe { fill(&group, own, |i| *own.as_ptr().add(i) + *theirs.as_ptr().add(i)) };
             }
         }
         Ok(())

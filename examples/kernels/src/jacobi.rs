@@ -7,15 +7,15 @@ use core::ops::Range;
 
 use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Signal, Sym, Workgroup, kernel};
 
-use crate::part;
+use crate::{fill, part};
 
 kernel! {
     /// Makes sweeps `first..end`. Every PE launches the same number of workgroups, each with a row or more.
     pub struct Sweeps<'a> {
-        /// This PE's rows after an even number of sweeps, with a halo or border on all four sides.
-        pub even: Sym<'a, f32>,
-        /// The same after an odd number.
-        pub odd: Sym<'a, f32>,
+        /// This PE's rows, with a halo or border on all four sides.
+        pub old: Sym<'a, f32>,
+        /// A second plate with the same border. The two change roles after each sweep.
+        pub new: Sym<'a, f32>,
         /// For each workgroup, the sweeps whose last row the band above has finished.
         pub from_above: Sym<'a, u64>,
         /// For each workgroup, the sweeps whose first row the band below has finished.
@@ -47,8 +47,8 @@ impl Kernel for Sweeps<'_> {
         let (pe_above, pe_below) = (band == 0 && me > 0, band == last_band && rows_of(me + 1) > 0);
         let lower_halo_above = rows_of(me.saturating_sub(1)) + 1;
 
+        let (mut old, mut new) = (self.old, self.new);
         for sweep in self.first..self.end {
-            let (old, new) = if sweep % 2 == 0 { (self.even, self.odd) } else { (self.odd, self.even) };
             // A neighbour's signal says both that its edge of `old` is ready, and that it has read ours of `new`.
             if band > 0 || pe_above {
                 group.wait_until(self.from_above.at(band), Cmp::Ge(sweep))?;
@@ -58,8 +58,9 @@ impl Kernel for Sweeps<'_> {
             }
 
             // The edges go first, and travel while the rows between them are worked out.
-            self.relax(&group, old, new, top..top + 1)?;
-            self.relax(&group, old, new, bottom.max(top + 1)..bottom + 1)?;
+            for row in (top..bottom + 1).step_by((bottom - top).max(1)) {
+                self.relax(&group, old, new, row)?;
+            }
             if pe_above {
                 let (halo, edge) = (self.row(new, lower_halo_above)?, self.row(new, top)?);
                 group.put_signal(halo, edge, self.from_below.at(last_band), Signal::Add(1), me - 1)?;
@@ -72,8 +73,11 @@ impl Kernel for Sweeps<'_> {
             } else if band < last_band {
                 group.signal(self.from_above.at(band + 1), Signal::Add(1), me)?;
             }
-            self.relax(&group, old, new, top + 1..bottom)?;
+            for row in top + 1..bottom {
+                self.relax(&group, old, new, row)?;
+            }
             group.sync_lanes();
+            (old, new) = (new, old);
         }
         self.measure_change(&group, top..bottom + 1)
     }
@@ -88,31 +92,29 @@ impl<'a> Sweeps<'a> {
         self.rows(plate, row..row + 1)
     }
 
-    /// Sets each point in `rows` of `new` to the mean of its four neighbours in `old`.
+    /// Sets each point in `row` of `new` to the mean of its four neighbours in `old`.
     fn relax(
         self,
         group: &Ctx<impl Arch, Workgroup>,
         old: Sym<'a, f32>,
         new: Sym<'a, f32>,
-        rows: Range<usize>,
+        row: usize,
     ) -> Result<(), Fault> {
-        for row in rows {
-            let (above, below) = (self.row(old, row - 1)?.as_ptr(), self.row(old, row + 1)?.as_ptr());
-            let (level, out) = (self.row(old, row)?.as_ptr(), self.row(new, row)?.as_ptr());
-            for x in group.share(self.columns).map(|x| x + 1) {
-                // SAFETY: the points lie in the rows. The signals keep writers away from these rows of
-                // `old`, and this lane alone touches its point of `new`.
-                unsafe { *out.add(x) = (*above.add(x) + *below.add(x) + *level.add(x - 1) + *level.add(x + 1)) * 0.25 };
-            }
+        let width = self.columns + 2;
+        let (around, out) = (self.rows(old, row - 1..row + 2)?, self.row(new, row)?.slice(1..width - 1)?);
+        // SAFETY: the points lie in the three rows. The signals keep writers away from those, and readers from `out`.
+        unsafe {
+            let at = |i| *around.as_ptr().add(i);
+            fill(group, out, |x| (at(x + 1) + at(2 * width + x + 1) + at(width + x) + at(width + x + 2)) * 0.25);
         }
         Ok(())
     }
 
     fn measure_change(self, group: &Ctx<impl Arch, Workgroup>, rows: Range<usize>) -> Result<(), Fault> {
-        let (even, odd) = (self.rows(self.even, rows.clone())?, self.rows(self.odd, rows)?);
+        let (old, new) = (self.rows(self.old, rows.clone())?, self.rows(self.new, rows)?);
         // SAFETY: the point lies in both ranges, which only this workgroup writes.
-        let change_at = |i| unsafe { (*even.as_ptr().add(i) - *odd.as_ptr().add(i)).abs().to_bits() };
-        let mut change = group.share(even.len()).map(change_at).fold(0, u32::max);
+        let change_at = |i| unsafe { (*old.as_ptr().add(i) - *new.as_ptr().add(i)).abs().to_bits() };
+        let mut change = group.share(old.len()).map(change_at).fold(0, u32::max);
         // One atomic for each wave.
         let wave = group.wave();
         for distance in [1, 2, 4, 8, 16, 32] {

@@ -6,6 +6,8 @@
 
 use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Signal, Sym, args, kernel};
 
+use crate::fill;
+
 args! {
     /// What dispatch leaves on a PE for the experts and for combine.
     pub struct Inbox<'a> {
@@ -102,10 +104,8 @@ impl Kernel for Experts<'_> {
         inbox.for_each(&ctx, |index, _| {
             let expert = ctx.load(inbox.labels.at(2 * index + 1))? as usize;
             let (row, diagonal) = (inbox.row(inbox.rows, index)?, inbox.row(self.diagonals, expert)?);
-            for i in ctx.wave().share(inbox.hidden) {
-                // SAFETY: the element is in both rows, and after dispatch only this lane writes it.
-                unsafe { *row.as_ptr().add(i) *= *diagonal.as_ptr().add(i) };
-            }
+            // SAFETY: the rows are equally long, and after dispatch only this wave touches `row`.
+            unsafe { fill(&ctx.wave(), row, |i| *row.as_ptr().add(i) * *diagonal.as_ptr().add(i)) };
             Ok(())
         })
     }
@@ -142,11 +142,11 @@ impl Kernel for Combine<'_> {
             group.wait_until(self.returned.at(token), Cmp::Eq(top_k as u64))?;
             let routes = token * top_k..(token + 1) * top_k;
             let results = self.results.slice(routes.start * inbox.hidden..routes.end * inbox.hidden)?.as_ptr();
-            let (weights, out) = (self.weights.slice(routes)?.as_ptr(), inbox.row(self.tokens, token)?.as_ptr());
-            for i in group.share(inbox.hidden) {
-                // SAFETY: the elements lie in the ranges above, every result has come, and `i` is this lane's alone.
-                unsafe { *out.add(i) = (0..top_k).map(|k| *weights.add(k) * *results.add(k * inbox.hidden + i)).sum() };
-            }
+            let (weights, out) = (self.weights.slice(routes)?.as_ptr(), inbox.row(self.tokens, token)?);
+            // SAFETY: the elements lie in the ranges above, every result has come, and the token is this group's.
+            unsafe {
+                fill(&group, out, |i| (0..top_k).map(|k| *weights.add(k) * *results.add(k * inbox.hidden + i)).sum())
+            };
         }
         Ok(())
     }

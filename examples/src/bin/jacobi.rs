@@ -55,8 +55,8 @@ fn jacobi(world: &World, module: &Module, options: &Options) -> Result<Outcome> 
         while made == 0 || made < sweeps && change > tolerance {
             let end = sweeps.min(made + BATCH);
             let kernel = Sweeps {
-                even: plates[0].sym(),
-                odd: plates[1].sym(),
+                old: plates[made % 2].sym(),
+                new: plates[1 - made % 2].sym(),
                 from_above: from_above.sym(),
                 from_below: from_below.sym(),
                 change: largest.sym(),
