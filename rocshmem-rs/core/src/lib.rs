@@ -9,7 +9,7 @@
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
-#![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
+#![cfg_attr(target_arch = "amdgpu", feature(link_llvm_intrinsics, stdarch_amdgpu), allow(internal_features))]
 
 // The modules that add methods to `Context` stand in the order that its documentation shows them.
 mod context;

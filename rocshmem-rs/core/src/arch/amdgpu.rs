@@ -11,6 +11,12 @@ use crate::kernel::Launch;
 use crate::status::{Patience, Trouble, Waiting};
 use crate::tile::Chunk;
 
+unsafe extern "C" {
+    /// Unlike `s_memrealtime`, it exists on gfx11 and later too.
+    #[link_name = "llvm.readsteadycounter"]
+    safe fn steady_counter() -> u64;
+}
+
 /// One lane of an AMD GPU.
 #[derive(Clone, Copy)]
 pub struct Amdgpu {
@@ -130,7 +136,7 @@ unsafe impl Arch for Amdgpu {
     fn clock(self) -> u64 {
         // The counter runs at 100 MHz on gfx94x and at 25 MHz on older parts; taking the faster rate
         // makes a timeout late there, never early.
-        amdgpu::s_memrealtime() * 10
+        steady_counter() * 10
     }
 
     #[inline(always)]
