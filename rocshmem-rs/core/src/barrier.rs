@@ -11,7 +11,7 @@ use crate::packet::Mailbox;
 use crate::team::{Members, scratch};
 
 /// What an exchange adds to a team's state word.
-const EXCHANGE: u32 = 1 << 8;
+pub const EXCHANGE: u32 = 1 << 8;
 
 /// The call that a peer with state word `theirs` is in, if a PE with `ours` has not entered it.
 pub fn call_ahead(ours: u64, theirs: u64) -> Option<Call> {

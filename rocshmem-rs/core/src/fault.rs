@@ -49,6 +49,16 @@ pub enum Cause {
     Backwards { start: usize, end: usize },
     /// A buffer or team belongs to another world.
     Foreign,
+    /// A C++ kernel passed this many bytes at this address where symmetric memory belongs.
+    NotSymmetric { addr: usize, bytes: usize },
+    /// A C++ kernel passed a null pointer as its own side of a copy.
+    Null,
+    /// A C++ kernel passed a team or context that does not exist.
+    BadHandle,
+    /// A C++ kernel passed this number as a comparison.
+    BadComparison { given: i64 },
+    /// A C++ kernel passed this number as a signal operator.
+    BadSignal { given: i64 },
     /// Source and destination share some, but not all, of their bytes.
     Overlap,
     /// The strides make destination blocks overlap.
@@ -152,13 +162,21 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::BadPe { pe, n_pes } => {
-                write!(f, "there is no PE {pe}; the team has PEs 0 to {}", n_pes.saturating_sub(1))
+                // C passes -1 where it has no PE.
+                write!(f, "there is no PE {}; the team has PEs 0 to {}", pe as isize, n_pes.saturating_sub(1))
             }
             Self::OutOfBounds { needed, len } => {
                 write!(f, "out of bounds: the call needs {needed} elements and the buffer has {len}")
             }
             Self::Backwards { start, end } => write!(f, "the range {start}..{end} ends before it starts"),
             Self::Foreign => f.write_str("the buffer or team belongs to another world"),
+            Self::NotSymmetric { addr, bytes } => {
+                write!(f, "the {bytes} bytes at {addr:#x} are not in this PE's symmetric heap; use rocshmem_malloc")
+            }
+            Self::Null => f.write_str("the local buffer is a null pointer"),
+            Self::BadHandle => f.write_str("the team or context is invalid or was destroyed"),
+            Self::BadComparison { given } => write!(f, "{given} is not a comparison; use a ROCSHMEM_CMP_ constant"),
+            Self::BadSignal { given } => write!(f, "{given} is not a signal operator; use a ROCSHMEM_SIGNAL_ constant"),
             Self::Overlap => f.write_str("source and destination overlap; use separate buffers"),
             Self::BadStride => f.write_str("destination blocks overlap; each stride must be at least what it repeats"),
             Self::Misaligned { offset, align } => {

@@ -26,12 +26,13 @@ pub enum Signal {
 /// A signal update that releases the group's earlier writes.
 #[derive(Clone, Copy, Hash)]
 #[repr(C)]
+#[allow(missing_docs)]
 pub struct Notify {
-    addr: usize,
-    value: u64,
-    add: bool,
+    pub addr: usize,
+    pub value: u64,
+    pub add: bool,
     /// The lanes have just met at a barrier.
-    synced: bool,
+    pub synced: bool,
 }
 
 impl Notify {

@@ -10,7 +10,7 @@ use crate::relay::Ring;
 
 /// Nanoseconds that a wait gets despite trouble. One PE can finish a collective, and leave, while
 /// another is still waiting for a third.
-const GRACE: u64 = 100_000_000;
+pub const GRACE: u64 = 100_000_000;
 
 /// The head of the board. The records follow it.
 ///

@@ -26,6 +26,8 @@ pub mod scratch {
     pub const NOTICE: usize = LINE;
     /// One more than the result of the collective that the host ran for a kernel, or 0 until then.
     pub const ANSWER: usize = NOTICE + 16;
+    /// The team's `Members`, for C++ kernels, which know a team by its slot.
+    pub const MEMBERS: usize = NOTICE + 32;
     /// One flag for each peer of each barrier round.
     pub const FLAGS: usize = 2 * LINE;
     /// Two inboxes for small collectives, used in turn.

@@ -147,7 +147,7 @@ fn bad_arguments_are_refused_and_change_nothing() {
     on_host(2, |world| {
         let (buffer, word) = (world.alloc_from(&[1u32, 2, 3, 4])?, world.signal_word()?);
         assert_fails(world.put(&buffer, &[0], 2), "put: there is no PE 2; the team has PEs 0 to 1");
-        assert_fails(world.g(&buffer, usize::MAX), "there is no PE 18446744073709551615");
+        assert_fails(world.g(&buffer, usize::MAX), "there is no PE -1");
         assert_fails(world.put(&buffer, &[0; 5], 0), "needs 5 elements and the buffer has 4");
         assert_fails(world.get(&mut [0; 5], &buffer, 0), "get: out of bounds");
         assert_fails(world.p(buffer.at(4), 0, 0), "p: out of bounds");

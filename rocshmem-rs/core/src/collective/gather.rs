@@ -11,7 +11,8 @@ use crate::strided::Strided;
 use crate::sym::{Local, Sym};
 use crate::team::Members;
 
-const EVERY_PE: u32 = u32::MAX;
+/// The root of a collective in which every PE sends.
+pub const EVERY_PE: u32 = u32::MAX;
 
 /// Each PE takes a block from the root, or from every PE.
 #[derive(Clone, Copy, Hash)]

@@ -11,7 +11,7 @@ mod varied;
 mod fold;
 
 pub use fold::{Fold, Mode};
-pub use gather::{Alltoalls, Gather};
+pub use gather::{Alltoalls, EVERY_PE, Gather};
 pub use varied::{Span, Varied};
 
 use crate::arch::Arch;
