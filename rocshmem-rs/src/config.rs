@@ -87,6 +87,7 @@ pub struct Config {
     reserved: usize,
     timeout: Option<Duration>,
     device: Option<usize>,
+    pes_per_node: Option<usize>,
     sim_seed: Option<u64>,
     sim_wave_size: Option<u32>,
 }
@@ -99,6 +100,7 @@ pub(crate) struct Settings {
     pub reserved: usize,
     pub timeout: Option<Duration>,
     pub device: Option<usize>,
+    pub pes_per_node: Option<usize>,
     pub sim_seed: u64,
     pub sim_wave_size: u32,
 }
@@ -136,6 +138,12 @@ impl Config {
         Self { device: Some(ordinal), ..self }
     }
 
+    /// Treats each run of this many PEs as a node of its own, in place of `ROCSHMEM_PES_PER_NODE`, to
+    /// try the network path on one machine. The PEs must be MPI ranks or threads.
+    pub fn pes_per_node(self, pes: usize) -> Self {
+        Self { pes_per_node: Some(pes), ..self }
+    }
+
     /// The seed of the simulator's schedule, in place of `ROCSHMEM_SIM_SEED`. The default is 0.
     pub fn sim_seed(self, seed: u64) -> Self {
         Self { sim_seed: Some(seed), ..self }
@@ -160,12 +168,17 @@ impl Config {
         if !matches!(sim_wave_size, 32 | 64) {
             return Err(ErrorKind::Invalid(format!("the simulator's wave size is 32 or 64, not {sim_wave_size}")));
         }
+        let pes_per_node = or_variable(self.pes_per_node, "ROCSHMEM_PES_PER_NODE", parse_number)?;
+        if pes_per_node == Some(0) {
+            return Err(ErrorKind::Invalid("ROCSHMEM_PES_PER_NODE is at least 1".into()));
+        }
         Ok(Settings {
             backend: or_variable(self.backend, "ROCSHMEM_BACKEND", str::parse)?.unwrap_or_default(),
             heap_size: or_variable(heap_size, "SMA_SYMMETRIC_SIZE", parse_standard_size)?,
             reserved: self.reserved,
             timeout: or_variable(self.timeout, "ROCSHMEM_TIMEOUT", parse_seconds)?,
             device: self.device,
+            pes_per_node,
             sim_seed: or_variable(self.sim_seed, "ROCSHMEM_SIM_SEED", parse_number)?.unwrap_or(0),
             sim_wave_size,
         })

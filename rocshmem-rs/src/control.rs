@@ -1,7 +1,8 @@
-//! The job's control memory: the failure board, each PE's presence, and a small host heap on which
-//! the library runs its own collectives.
+//! A node's control memory: the failure board, the kernels' rings, each PE's presence, and a small
+//! host heap on which the library runs its own collectives.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Fault;
-use rocshmem_core::backend::{Board, Record, Ring, Status};
+use rocshmem_core::backend::{self, Board, Record, Ring, Status};
 
 use crate::bootstrap::{Hub, Placement};
 use crate::council;
@@ -21,6 +22,7 @@ use crate::mapping::Mapping;
 #[repr(C, align(128))]
 pub(crate) struct Slot {
     claim: AtomicU32,
+    tickets: AtomicU64,
     finalized: AtomicBool,
     /// When its latest long wait began, and when that wait last polled.
     pub stalled_since: AtomicU64,
@@ -35,20 +37,23 @@ pub(crate) struct Control {
     mapping: Mapping,
     /// This PE's own opening of the memory, which locks byte `pe` until the PE leaves or dies.
     presence: Mutex<Option<File>>,
+    /// Numbers in the world: this PE's, the count of all, and those of the PEs that share this memory.
     pub pe: usize,
     pub n_pes: usize,
+    pub node: Range<usize>,
     timeout: u64,
 }
 
 impl Control {
-    /// Collective.
+    /// Collective over the node.
     pub fn open(
         hub: &Hub,
         Placement { pe, n_pes, .. }: Placement,
+        node: Range<usize>,
         timeout: Option<Duration>,
     ) -> Result<Self, ErrorKind> {
-        let bytes = Self::heaps_offset(n_pes) + n_pes * council::control_bytes(n_pes);
-        let (mapping, shared) = Mapping::share(hub, pe == 0, bytes)?;
+        let bytes = Self::heaps_offset(n_pes, node.len()) + node.len() * council::control_bytes(n_pes);
+        let (mapping, shared) = Mapping::share(hub, pe == node.start, bytes)?;
         // A lock belongs to an opening of a file, and a passed descriptor shares the sender's.
         let presence = File::options().write(true).open(format!("/proc/self/fd/{}", shared.as_raw_fd()));
         let presence = presence.and_then(|file| byte_lock(&file, libc::F_OFD_SETLK, pe).map(|_| file));
@@ -56,22 +61,32 @@ impl Control {
         // No PE may look for absentees before all hold their locks.
         hub.barrier()?;
         let timeout = timeout.and_then(|timeout| timeout.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
-        Ok(Self { mapping, presence, pe, n_pes, timeout })
+        Ok(Self { mapping, presence, pe, n_pes, node, timeout })
     }
 
-    /// The size of the board with its records, in whole pages of any size.
-    pub fn board_bytes(n_pes: usize) -> usize {
-        (size_of::<Board>() + 2 * n_pes * size_of::<Record>()).next_multiple_of(64 << 10)
+    /// Where the ring of the node's PE `index` starts. Every part is whole pages of any size.
+    fn ring_offset(n_pes: usize, node_pes: usize, index: usize) -> usize {
+        let ring = if node_pes == n_pes { 0 } else { Ring::SLOTS as usize * size_of::<backend::Slot>() };
+        (size_of::<Board>() + 2 * n_pes * size_of::<Record>()).next_multiple_of(64 << 10) + index * ring
     }
 
-    fn heaps_offset(n_pes: usize) -> usize {
-        Self::board_bytes(n_pes) + n_pes * size_of::<Slot>()
+    fn heaps_offset(n_pes: usize, node_pes: usize) -> usize {
+        Self::ring_offset(n_pes, node_pes, node_pes) + node_pes * size_of::<Slot>()
+    }
+
+    /// The size of what kernels reach: the board with its records, and the rings.
+    pub fn board_bytes(&self) -> usize {
+        Self::ring_offset(self.n_pes, self.node.len(), self.node.len())
+    }
+
+    pub fn spans_nodes(&self) -> bool {
+        self.node.len() != self.n_pes
     }
 
     /// The control heaps.
     pub fn layout(&self) -> Layout {
-        let stride = council::control_bytes(self.n_pes);
-        Layout { base: self.mapping.start() + Self::heaps_offset(self.n_pes) + self.pe * stride, stride }
+        let (stride, heaps) = (council::control_bytes(self.n_pes), Self::heaps_offset(self.n_pes, self.node.len()));
+        Layout { base: self.mapping.start() + heaps + (self.pe - self.node.start) * stride, stride }
     }
 
     fn board(&self) -> &Board {
@@ -79,34 +94,47 @@ impl Control {
         unsafe { &*(self.mapping.start() as *const Board) }
     }
 
+    /// The slots of the node's PEs.
     pub fn slots(&self) -> &[Slot] {
-        let start = self.mapping.start() + Self::board_bytes(self.n_pes);
+        let start = self.mapping.start() + self.board_bytes();
         // SAFETY: the slots follow the board, and are made of atomics.
-        unsafe { std::slice::from_raw_parts(start as *const Slot, self.n_pes) }
+        unsafe { std::slice::from_raw_parts(start as *const Slot, self.node.len()) }
     }
 
     pub fn slot(&self) -> &Slot {
-        &self.slots()[self.pe]
+        &self.slots()[self.pe - self.node.start]
+    }
+
+    /// The slot of world PE `pe`, if it is on this node.
+    pub fn slot_of(&self, pe: usize) -> Option<&Slot> {
+        self.slots().get(pe.checked_sub(self.node.start)?)
     }
 
     /// The host's way to the board. The PE's kernels on a GPU use the record after this one.
     pub fn status(&self) -> Status {
-        let claim = self.slot().claim.as_ptr() as usize;
-        Status {
-            board: self.mapping.start(),
-            claim,
-            timeout: self.timeout,
-            record: 2 * self.pe as u32,
-            ring: Ring::NONE,
-        }
+        let (board, claim) = (self.mapping.start(), self.slot().claim.as_ptr() as usize);
+        let slots = board + Self::ring_offset(self.n_pes, self.node.len(), self.pe - self.node.start);
+        let ring = if self.spans_nodes() {
+            Ring { slots, tickets: self.slot().tickets.as_ptr() as usize }
+        } else {
+            Ring::NONE
+        };
+        Status { board, claim, timeout: self.timeout, record: 2 * self.pe as u32, ring }
     }
 
     /// The PE on which the job failed, and why.
     pub fn failure(&self) -> Option<(usize, Fault)> {
+        self.failure_words().and_then(|(pe, words)| Some((pe, Fault::from_words(words)?)))
+    }
+
+    /// The same, with the fault as the words of its record.
+    pub fn failure_words(&self) -> Option<(usize, [u64; 4])> {
         // Acquire: pairs with the release in `Status::raise`.
         let record = self.board().failed.load(Acquire).checked_sub(1)?;
         // SAFETY: the record is complete, and is never written again.
-        Some((record as usize / 2, unsafe { (self.status().record_address(record) as *const Record).read() }))
+        Some((record as usize / 2, unsafe {
+            (self.status().record_address(record) as *const [u64; 4]).read_volatile()
+        }))
     }
 
     /// The first PE that was found to have gone.
@@ -119,13 +147,13 @@ impl Control {
         let presence = self.presence.lock();
         let Some(file) = presence.as_ref() else { return };
         let absent = |pe| byte_lock(file, libc::F_OFD_GETLK, pe).is_ok_and(|held| !held);
-        let mut others = (0..self.n_pes).filter(|&pe| pe != self.pe);
-        if let Some(pe) = others.find(|&pe| absent(pe) && !self.slots()[pe].finalized.load(Acquire)) {
+        let mut others = self.node.clone().zip(self.slots()).filter(|&(pe, _)| pe != self.pe);
+        if let Some((pe, _)) = others.find(|&(pe, slot)| absent(pe) && !slot.finalized.load(Acquire)) {
             self.mark_gone(pe);
         }
     }
 
-    fn mark_gone(&self, pe: usize) {
+    pub fn mark_gone(&self, pe: usize) {
         // Release: pairs with the acquire in `Status::review`. The first to go is the cause, so it stays.
         let _ = self.board().gone.compare_exchange(0, pe as u32 + 1, Release, Relaxed);
     }
@@ -133,6 +161,10 @@ impl Control {
     /// Notes that this PE has passed finalize's barrier, so its leaving fails nobody who is still in it.
     pub fn mark_finalized(&self) {
         self.slot().finalized.swap(true, AcqRel);
+    }
+
+    pub fn has_finalized(&self) -> bool {
+        self.slot().finalized.load(Acquire)
     }
 
     /// Leaves the job without waiting for anyone.

@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use rocshmem_core::backend::scratch;
 use rocshmem_core::{Call, Cause, Context, Sym};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
+use crate::net::MEETINGS_BYTES;
 use crate::pe::Pe;
 use crate::team::{SLOTS, Shape};
 
@@ -22,14 +23,15 @@ struct Note {
     part: [u8; 24],
 }
 
-/// A team's room in a control heap: its scratch space, this PE's note, and every member's.
-fn control_slot_bytes(n_pes: usize) -> usize {
-    scratch::BYTES + ((1 + n_pes) * size_of::<Note>()).next_multiple_of(scratch::LINE)
+/// A team's room in a control heap: its scratch space, this PE's note, every member's, and its
+/// seats at the node's meetings.
+pub(crate) fn room_bytes(n_pes: usize) -> usize {
+    scratch::BYTES + ((1 + n_pes) * size_of::<Note>()).next_multiple_of(scratch::LINE) + MEETINGS_BYTES
 }
 
-/// The size of one PE's control heap.
+/// The size of one PE's control heap. After the teams' rooms comes that of the node's council.
 pub(crate) fn control_bytes(n_pes: usize) -> usize {
-    SLOTS * control_slot_bytes(n_pes)
+    (SLOTS + 1) * room_bytes(n_pes)
 }
 
 /// A team's collectives among host threads. They go through host memory on every back end, so they
@@ -44,7 +46,7 @@ impl Council {
     pub fn new(pe: &Arc<Pe>, shape: Shape, slot: usize) -> Self {
         let control = &pe.control;
         let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false, _lease: None };
-        Self { context: shape.context(host, slot * control_slot_bytes(control.n_pes)), busy: Mutex::new(()) }
+        Self { context: shape.context(host, slot * room_bytes(control.n_pes)), busy: Mutex::new(()) }
     }
 
     pub fn pe(&self) -> &Arc<Pe> {
@@ -57,6 +59,10 @@ impl Council {
         let (n_pes, notes) = (self.context.n_pes(), (self.context.parts().1.scratch + scratch::BYTES) as *mut Note);
         // SAFETY: the team's room in the control heap has these notes.
         let (own, all) = unsafe { (Sym::from_raw_parts(notes, 1), Sym::from_raw_parts(notes.add(1), n_pes)) };
+        if self.pe().net.is_some() {
+            // A put that is still on its way must not land in memory that has been freed and reused.
+            self.context.quiet()?;
+        }
         let mut values = vec![T::zeroed(); n_pes];
         let mut note = Note { call: call as u32, bytes: size_of::<T>() as u32, part: [0; 24] };
         for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
@@ -104,6 +110,31 @@ impl Council {
         text[..len].copy_from_slice(&own.as_bytes()[..len]);
         let message = String::from_utf8_lossy(&self.gather(call, text)?[pe]).trim_end_matches('\0').into();
         Err(self.pe().error(call, outcome.err().unwrap_or(ErrorKind::Elsewhere { pe, message })))
+    }
+
+    /// Runs `work` with the council of each node's PEs. It succeeds on every PE, or fails on every
+    /// PE. This must be the world's council.
+    pub fn by_node<T>(&self, call: Call, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let pe = self.pe();
+        if pe.net.is_none() {
+            return work(self);
+        }
+        // The PE that failed tells the world itself, under its number there.
+        let outcome = match work(&Self::new(pe, Shape::node(pe), SLOTS)).map_err(Error::into_kind) {
+            Err(kind @ ErrorKind::Elsewhere { .. }) => Ok(Err(pe.error(call, kind))),
+            outcome => outcome.map(Ok),
+        };
+        self.all_ok(call, outcome)?
+    }
+
+    /// Wipes the seats that the slot's last team left, if this team will use them.
+    pub fn clear_meetings(&self) {
+        let team = self.context.parts().1;
+        if team.spans_nodes() {
+            let end = team.scratch + room_bytes(self.pe().control.n_pes);
+            // SAFETY: the room ends with the seats, which nobody uses yet.
+            unsafe { ((end - MEETINGS_BYTES) as *mut u8).write_bytes(0, MEETINGS_BYTES) }
+        }
     }
 
     /// Fails on every member unless all passed the same `what`.

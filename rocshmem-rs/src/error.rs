@@ -77,6 +77,10 @@ impl Error {
         &self.0.kind
     }
 
+    pub(crate) fn into_kind(self) -> ErrorKind {
+        self.0.kind
+    }
+
     /// The call that failed.
     pub fn call(&self) -> Call {
         self.0.call

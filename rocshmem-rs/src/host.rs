@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use rocshmem_core::backend::{Command, Job, Lanes, Members};
-use rocshmem_core::{Call, Engine, Fault, Solo, Thread};
+use rocshmem_core::backend::{Command, Job, Members};
+use rocshmem_core::{Call, Engine, Fault, Solo};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Layout;
-use crate::pe::Pe;
+use crate::pe::{Pe, Space};
 use crate::team::Lease;
 
 /// The engine of a host thread. A call returns when it is done, on a GPU heap too.
@@ -22,14 +22,14 @@ pub struct Host {
 
 impl Host {
     #[inline(never)]
-    unsafe fn run_on_gpu(&self, call: Call, command: Command) -> Result<u64> {
-        let cuda = self.pe.cuda().expect("a GPU heap has a GPU");
+    unsafe fn run_far(&self, call: Call, command: Command) -> Result<u64> {
+        let space = if self.layout.base == self.pe.control.layout().base { Space::Control } else { Space::Heap };
         // SAFETY: the caller vouches for the ranges.
-        unsafe { cuda.execute(&self.pe, call, command) }
+        unsafe { self.pe.net().run(&self.pe, space, call, &command) }
     }
 }
 
-// SAFETY: `owns` accepts only this PE's heap, and both ways of running a job wait for it.
+// SAFETY: `owns` accepts only this PE's heap, and every way of running a job waits for it.
 unsafe impl Engine for Host {
     type Error = Error;
 
@@ -50,14 +50,13 @@ unsafe impl Engine for Host {
 
     #[inline(always)]
     unsafe fn run<J: Job>(&self, call: Call, job: J) -> Result<u64> {
-        // SAFETY: the caller vouches for the ranges, and a lone thread is a whole group.
+        // SAFETY: the caller's promise.
         unsafe {
-            if self.on_gpu {
-                // Not rare, but a launch costs far more than the jump.
+            if job.is_far() {
                 std::hint::cold_path();
-                return self.run_on_gpu(call, job.into());
+                return self.run_far(call, job.into());
             }
-            job.run(Lanes::<_, Thread>::new(self.pe.cpu(1), call)).map_err(|fault| self.pe.fail(fault))
+            self.pe.run(self.on_gpu, call, job)
         }
     }
 }

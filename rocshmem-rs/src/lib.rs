@@ -64,12 +64,13 @@ mod image;
 mod launcher;
 mod mapping;
 mod module;
+mod net;
 mod pe;
 mod team;
 mod watch;
 mod world;
 
-pub use bootstrap::{Placement, UniqueId};
+pub use bootstrap::{Placement, UniqueId, launched_pes};
 pub use config::{Backend, Config, parse_seconds, parse_size};
 pub use error::{Error, ErrorKind, Result};
 pub use heap::Buffer;
@@ -91,7 +92,7 @@ pub use watch::widest_vectors;
 pub use world::{Info, World};
 
 /// The most PEs in a job.
-pub const MAX_PES: usize = rocshmem_core::backend::MAX_NODE_PES;
+pub const MAX_PES: usize = rocshmem_core::backend::MAX_PES;
 
 /// Joins the job that a launcher started, with the default [`Config`]. Collective.
 ///

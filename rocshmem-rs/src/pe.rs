@@ -4,18 +4,30 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rocshmem_core::backend::Watch;
-use rocshmem_core::{Call, Cause, Fault};
+use rocshmem_core::backend::{Command, Job, Lanes, Status, Watch};
+use rocshmem_core::{Call, Cause, Fault, Thread};
 
 use crate::backend::Memory;
 use crate::backend::cuda::Cuda;
 use crate::bootstrap::Hub;
 use crate::config::Settings;
 use crate::control::Control;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::heap::Layout;
+use crate::net::{Fabric, Net, Nodes};
 use crate::watch::Watcher;
 
+/// The two kinds of heap that every PE has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Space {
+    Heap,
+    Control,
+}
+
 pub(crate) struct Pe {
+    /// Set if the job spans nodes.
+    pub net: Option<Net>,
+    pub nodes: Nodes,
     /// Unset only while init runs. It is dropped first, because a GPU maps the control memory.
     pub memory: OnceLock<Memory>,
     pub control: Control,
@@ -31,9 +43,60 @@ pub(crate) struct Pe {
 }
 
 impl Pe {
-    pub fn new(control: Control, hub: Hub, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        control: Control,
+        hub: Hub,
+        settings: Settings,
+        nodes: Nodes,
+        fabric: Option<Box<dyn Fabric>>,
+    ) -> Arc<Self> {
         let (memory, dropped, launches, team_slots) = Default::default();
-        Arc::new(Self { memory, control, watcher: Watcher::new(), hub, settings, dropped, team_slots, launches })
+        Arc::new_cyclic(|pe| {
+            let net = fabric.map(|fabric| Net::new(pe.clone(), &control, fabric));
+            Self { net, nodes, memory, control, watcher: Watcher::new(), hub, settings, dropped, team_slots, launches }
+        })
+    }
+
+    pub fn net(&self) -> &Net {
+        self.net.as_ref().expect("the job spans nodes")
+    }
+
+    /// Where the heaps lie, once there are some.
+    pub fn layout(&self, space: Space) -> Option<Layout> {
+        if space == Space::Control { Some(self.control.layout()) } else { self.memory.get().map(Memory::layout) }
+    }
+
+    /// Where this process maps the heap of world PE `pe`, which is on this node.
+    pub fn heap_of(&self, space: Space, pe: usize) -> usize {
+        let Layout { base, stride } = self.layout(space).expect("the heaps exist");
+        base.wrapping_add_signed((pe as isize - self.number() as isize) * stride as isize)
+    }
+
+    pub fn on_gpu(&self, space: Space) -> bool {
+        space == Space::Heap && self.cuda().is_some()
+    }
+
+    /// Runs a job on this node, on the GPU or in this thread, and waits for it.
+    ///
+    /// # Safety
+    /// Every range in the job must be valid there.
+    #[inline(always)]
+    pub unsafe fn run(&self, on_gpu: bool, call: Call, job: impl Job) -> Result<u64> {
+        // SAFETY: the caller vouches for the ranges, and a lone thread is a whole group.
+        unsafe {
+            if on_gpu {
+                // Not rare, but a launch costs far more than the jump.
+                std::hint::cold_path();
+                return self.run_on_gpu(call, job.into());
+            }
+            job.run(Lanes::<_, Thread>::new(self.cpu(1), call)).map_err(|fault| self.fail(fault))
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn run_on_gpu(&self, call: Call, command: Command) -> Result<u64> {
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { self.cuda().expect("a GPU heap has a GPU").execute(self, call, command) }
     }
 
     pub fn number(&self) -> usize {
@@ -59,6 +122,12 @@ impl Pe {
         let earlier = self.failure(fault.call);
         self.raise(fault);
         earlier.unwrap_or_else(|| self.error(fault.call, ErrorKind::Fault(fault.cause)))
+    }
+
+    /// Fails the job on this node because PE `pe` of another has.
+    pub fn raise_for(&self, pe: usize, fault: Fault) {
+        // SAFETY: the status is this PE's, and the board has a record for every PE of the job.
+        unsafe { Status { record: 2 * pe as u32, ..self.control.status() }.raise(self.cpu(1), fault) }
     }
 
     /// Fails the job because the driver or the operating system failed.

@@ -1,6 +1,6 @@
 //! Teams and their creation.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -39,13 +39,34 @@ impl Shape {
         Self { start: 0, stride: 1, n_pes: pe.control.n_pes, my_pe: pe.number() }
     }
 
-    fn members(self, host: &Host, scratch_offset: usize) -> Members {
-        let Layout { base, stride } = host.layout;
+    /// The PEs of this PE's node.
+    pub fn node(pe: &Pe) -> Self {
+        Self::world(pe).near(pe)
+    }
+
+    pub fn of(team: &Members) -> Self {
+        Self {
+            start: team.start as usize,
+            stride: team.stride as isize,
+            n_pes: team.n_pes as usize,
+            my_pe: team.my_pe as usize,
+        }
+    }
+
+    /// The members on this PE's node.
+    pub fn near(self, pe: &Pe) -> Self {
+        let run = pe.nodes.runs(self.start, self.stride, self.n_pes).find(|run| run.contains(&self.my_pe));
+        let Range { start: first, end } = run.expect("a member is on a node");
+        let start = self.start.wrapping_add_signed(self.stride * first as isize);
+        Self { start, n_pes: end - first, my_pe: self.my_pe - first, ..self }
+    }
+
+    pub fn members(self, pe: &Pe, Layout { base, stride }: Layout, on_gpu: bool, scratch_offset: usize) -> Members {
         // Packets go from all to all, and take twice the room of their data.
-        let (most_pes, most_bytes) = if host.on_gpu { (32, 4 << 10) } else { (16, 64) };
-        let fits = (scratch::INBOX_BYTES / 2 / self.n_pes) & !63;
+        let (most_pes, most_bytes) = if on_gpu { (32, 4 << 10) } else { (16, 64) };
+        let (fits, near) = ((scratch::INBOX_BYTES / 2 / self.n_pes) & !63, self.near(pe));
         Members {
-            first: (self.start as isize - host.pe.number() as isize) * stride as isize,
+            first: (self.start as isize - pe.number() as isize) * stride as isize,
             step: self.stride * stride as isize,
             scratch: base + scratch_offset,
             my_pe: self.my_pe as u32,
@@ -53,13 +74,14 @@ impl Shape {
             start: self.start as u32,
             stride: self.stride as i32,
             small: if self.n_pes <= most_pes { fits.min(most_bytes) as u32 } else { 0 },
-            near_first: 0,
-            near_pes: self.n_pes as u16,
+            near_first: (self.my_pe - near.my_pe) as u16,
+            near_pes: near.n_pes as u16,
         }
     }
 
     pub fn context(self, host: Host, scratch_offset: usize) -> Context<Host> {
-        let (team, world) = (self.members(&host, scratch_offset), Self::world(&host.pe).members(&host, 0));
+        let members = |shape: Self, offset| shape.members(&host.pe, host.layout, host.on_gpu, offset);
+        let (team, world) = (members(self, scratch_offset), members(Self::world(&host.pe), 0));
         // SAFETY: the host keeps the heaps mapped, and each starts with the scratch spaces.
         unsafe { Context::new(host, team, world) }
     }
@@ -210,6 +232,7 @@ impl Team {
                 unsafe { Memory::zero(memory, scratch + offset, bytes) }?;
             }
         }
+        self.council.clear_meetings();
         Ok(())
     }
 }

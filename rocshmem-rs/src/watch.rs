@@ -11,14 +11,13 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::config::Backend;
 use crate::control::Slot;
-use crate::heap::Layout;
-use crate::pe::Pe;
+use crate::pe::{Pe, Space};
 
 const MILLISECOND: u64 = 1_000_000;
 /// Polls before the first yield, when every PE has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
 /// A wait yields for this long before it sleeps.
-const YIELDING: u64 = 2 * MILLISECOND;
+pub(crate) const YIELDING: u64 = 2 * MILLISECOND;
 const LOOK_EVERY: u64 = 50 * MILLISECOND;
 /// The simulator calls it a deadlock once every PE has waited this long.
 const DEADLOCK_AFTER: u64 = 2000 * MILLISECOND;
@@ -30,7 +29,8 @@ const SUSPECT_AFTER: u64 = 500 * MILLISECOND;
 /// What a PE's waits share.
 pub(crate) struct Watcher {
     vectors: Vectors,
-    /// The cores that the job may use; 0 until the PEs have compared their masks.
+    /// The cores that the job may use. It is 0 until the PEs have compared their masks, and across
+    /// nodes, where a wait polls the network in place of spinning.
     cores: AtomicU32,
     next_look: AtomicU64,
     next_report: AtomicU64,
@@ -111,11 +111,12 @@ impl Pe {
         Ok(waited)
     }
 
-    /// A [`review`](Self::review) of a wait that holds up the whole PE.
-    pub fn review_stall(&self, patience: &mut Patience, waiting: Waiting) -> Result<u64, Fault> {
+    /// A [`review`](Self::review) of a wait that holds up the whole PE, which moves the network on meanwhile.
+    /// It returns how long to [`rest`] for, unless something has just arrived.
+    pub fn review_stall(&self, patience: &mut Patience, waiting: Waiting) -> Result<Option<u64>, Fault> {
         let waited = self.review(patience, waiting)?;
         let (now, Waiting { call, wanted, found }) = (patience.since + waited, waiting);
-        if self.settings.backend == Backend::Sim && waited >= YIELDING {
+        if self.settings.backend == Backend::Sim && waited >= YIELDING && self.net.is_none() {
             self.control.slot().stalled_since.store(patience.since, Relaxed);
             self.control.slot().stalled_at.store(now, Release);
             let stuck = |slot: &Slot| {
@@ -128,7 +129,7 @@ impl Pe {
             }
         }
         self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}"));
-        Ok(waited)
+        Ok(self.net.as_ref().map_or(Some(waited), |net| net.help(self).map(|idle| idle.min(waited))))
     }
 
     /// Says that a long wait goes on, each time that its length has doubled.
@@ -145,34 +146,43 @@ impl Pe {
 
     /// A PE that is in a collective of the world which this PE has not entered, and that call.
     fn skipped(&self) -> Option<Cause> {
+        if let Some(net) = &self.net {
+            return net.skipped(self);
+        }
         let memory = self.memory.get()?;
-        let Layout { base, stride } = memory.layout();
         // SAFETY: every heap starts with the world's scratch space.
-        let state = |pe| unsafe { memory.peek(base - self.number() * stride + pe * stride + scratch::STATE) };
+        self.ahead(|pe| unsafe { memory.peek(self.heap_of(Space::Heap, pe) + scratch::STATE) })
+    }
+
+    /// A PE of this node whose `state` word shows it in a collective that this PE has not entered.
+    pub fn ahead(&self, state: impl Fn(usize) -> Option<u64>) -> Option<Cause> {
         let ours = state(self.number())?;
-        (0..self.control.n_pes).find_map(|pe| Some(Cause::Skipped { pe, call: call_ahead(ours, state(pe)?)? }))
+        self.control.node.clone().find_map(|pe| Some(Cause::Skipped { pe, call: call_ahead(ours, state(pe)?)? }))
     }
 }
 
 impl Watch for Pe {
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
-        let waited = self.review_stall(patience, waiting)?;
+        let Some(idle) = self.review_stall(patience, waiting)? else { return Ok(()) };
         // These calls meet on the control memory, so a PE that is in a barrier instead would never notice them.
         let of_the_world =
             matches!(waiting.call, Call::alloc | Call::free | Call::load_module | Call::launch | Call::finalize);
         if of_the_world
-            && waited >= SUSPECT_AFTER
             && patience.polls.is_multiple_of(128)
+            && now() - patience.since >= SUSPECT_AFTER
             && let Some(cause) = self.skipped()
         {
             return Err(waiting.call.fault(cause));
         }
-        rest(waited);
+        rest(idle);
         Ok(())
     }
 
     fn glance(&self) -> Trouble {
         self.look(read_clock(ClockId::MonotonicCoarse));
+        if let Some(net) = &self.net {
+            net.help(self);
+        }
         // SAFETY: the status is this PE's.
         unsafe { self.control.status().trouble(self.cpu(1)) }
     }
@@ -182,8 +192,9 @@ impl Watch for Pe {
         unsafe { self.control.status().raise(self.cpu(1), fault) }
     }
 
-    unsafe fn relay(&self, _: Call, _: &Command) -> Result<u64, Fault> {
-        unreachable!("every PE is on this node")
+    unsafe fn relay(&self, call: Call, command: &Command) -> Result<u64, Fault> {
+        // SAFETY: the caller's promise. An error has failed the job, which keeps its cause.
+        unsafe { self.net().run(self, Space::Heap, call, command) }.map_err(|_| call.fault(Cause::JobFailed))
     }
 
     fn clock(&self) -> u64 {

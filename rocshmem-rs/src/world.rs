@@ -1,7 +1,7 @@
 //! The world: joining a job, and leaving it.
 
 use std::ops::Deref;
-use std::time::Duration;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rocshmem_core::backend::Watch;
@@ -10,11 +10,11 @@ use rocshmem_core::{Call, Cause};
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::backend::{self, Memory};
-use crate::bootstrap::{Hub, Placement, check_size, init_error};
+use crate::bootstrap::{Network, Placement, meet};
 use crate::config::{Backend, Config};
-use crate::control::Control;
+
 use crate::council::Council;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::heap::Heap;
 use crate::host::Host;
 use crate::pe::Pe;
@@ -47,6 +47,7 @@ pub struct World {
     info: Info,
     #[cfg(feature = "mpi")]
     mpi: Option<crate::bootstrap::Started>,
+    presence: Presence,
 }
 
 impl Deref for World {
@@ -59,37 +60,33 @@ impl Deref for World {
 }
 
 impl World {
-    pub(crate) fn join(config: &Config, placement: Placement) -> Result<Self> {
-        let Placement { pe, n_pes, .. } = placement;
-        check_size(n_pes)?;
-        if pe >= n_pes {
-            return Err(init_error(ErrorKind::Fault(Cause::BadPe { pe, n_pes })));
+    pub(crate) fn join(config: &Config, placement: Placement, network: Option<Network>) -> Result<Self> {
+        let presence = Presence(meet(config, placement, network)?);
+        let Presence(pe) = &presence;
+        if let Some(net) = &pe.net {
+            net.start(pe).map_err(|kind| pe.fail_with(Call::init, kind))?;
         }
-        let error = |kind| Error::new(Some(pe), Call::init, kind);
-        // A PE with bad settings still joins, so that the others hear of it at once.
-        let (settings, verdict) = match config.settings() {
-            Ok(settings) => (settings, Ok(())),
-            Err(kind) => (Default::default(), Err(kind)),
-        };
-        let hub = Hub::join(placement, settings.timeout.unwrap_or(Duration::from_secs(60))).map_err(error)?;
-        let control = Control::open(&hub, placement, settings.timeout).map_err(error)?;
-        let pe = Pe::new(control, hub, settings);
-
-        let shape = Shape::world(&pe);
-        let council = Council::new(&pe, shape, WORLD_SLOT);
-        council.all_ok(Call::init, verdict)?;
-        pe.watcher.set_cores(count_cores(&council)?);
+        let shape = Shape::world(pe);
+        let council = Council::new(pe, shape, WORLD_SLOT);
+        // A PE with bad settings has still joined, so that the others hear of it at once.
+        council.all_ok(Call::init, config.settings().map(drop))?;
+        if pe.net.is_none() {
+            pe.watcher.set_cores(count_cores(&council)?);
+        }
         let (memory, info) = backend::open(&council)?;
         let host =
             Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Cuda(_)), pe: pe.clone(), _lease: None };
         pe.memory.get_or_init(|| memory);
+        // Another node may put as soon as it has passed this.
+        council.barrier(Call::init)?;
         Ok(Self {
             team: Team::new(host.clone(), shape, WORLD_SLOT),
-            shared: Team::new(host, shape, SHARED_SLOT),
+            shared: Team::new(host, Shape::node(pe), SHARED_SLOT),
             heap: Mutex::new(Heap::new(info.heap_limit)),
             info,
             #[cfg(feature = "mpi")]
             mpi: None,
+            presence,
         })
     }
 
@@ -105,7 +102,7 @@ impl World {
         &self.info
     }
 
-    /// The team of the PEs whose memory this PE can map.
+    /// The team of the PEs on this PE's node, whose memory it can map.
     pub fn shared(&self) -> &Team {
         &self.shared
     }
@@ -120,6 +117,7 @@ impl World {
             return Err(error);
         }
         self.host().pe.control.mark_finalized();
+        self.presence.leave_network();
         #[cfg(feature = "mpi")]
         if let Some(started) = self.mpi.take() {
             started.finalize().map_err(|kind| self.error(Call::finalize, kind))?;
@@ -143,14 +141,26 @@ impl World {
     }
 }
 
-impl Drop for World {
+/// A PE's part in its job. Dropping it leaves, and waits for nobody.
+struct Presence(Arc<Pe>);
+
+impl Presence {
+    fn leave_network(&self) {
+        if let Some(net) = &self.0.net {
+            net.leave(&self.0, self.0.control.has_finalized());
+        }
+    }
+}
+
+impl Drop for Presence {
     fn drop(&mut self) {
-        let pe = &self.host().pe;
+        let pe = &self.0;
         if std::thread::panicking() {
             pe.raise(Call::finalize.fault(Cause::Panicked));
         }
         pe.control.leave();
         pe.hub.hang_up();
+        self.leave_network();
     }
 }
 

@@ -69,8 +69,10 @@ pub enum Cause {
     Indivisible { len: usize, parts: usize },
     /// A message's tag is zero.
     ZeroTag,
-    /// In `alltoallv`, sender and receiver disagree on a length in bytes.
+    /// Sender and receiver disagree on a length in bytes.
     CountsDiffer { sent: usize, expected: usize },
+    /// A PE passed another root, type or operator to the same collective.
+    ArgumentsDiffer { pe: usize },
     /// Two threads or groups of one PE are in collectives of the same team.
     Concurrent,
     /// A PE is in a collective of the world that this PE, which is in another, has skipped.
@@ -186,6 +188,9 @@ impl fmt::Display for Cause {
             Self::ZeroTag => f.write_str("tag 0 marks an empty mailbox; count tags from 1"),
             Self::CountsDiffer { sent, expected } => {
                 write!(f, "a peer sends {sent} bytes where this PE expects {expected}")
+            }
+            Self::ArgumentsDiffer { pe } => {
+                write!(f, "PE {pe} passed another root, type or operator; every PE must pass the same")
             }
             Self::Concurrent => f.write_str(
                 "another thread of this PE is in a collective of the same team; \

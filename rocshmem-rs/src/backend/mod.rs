@@ -77,10 +77,13 @@ pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     let show = |&size: &usize| if size == usize::MAX { "the default".into() } else { format!("{size} bytes") };
     council.require_same(call, "heap sizes", &sizes, show)?;
 
-    match device {
-        Some(device) => cuda::Cuda::open(council, device),
-        None => open_host(council, backend),
-    }
+    let (memory, mut info) = council.by_node(call, |node| match device {
+        Some(device) => cuda::Cuda::open(node, device),
+        None => open_host(node, backend),
+    })?;
+    // Nodes may differ in memory, and every PE must run out at the same allocation.
+    info.heap_limit = council.gather(call, info.heap_limit)?.into_iter().fold(usize::MAX, usize::min);
+    Ok((memory, info))
 }
 
 fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
@@ -90,10 +93,11 @@ fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let heap_limit =
         council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;
-    let shared = Mapping::share(&pe.hub, pe.number() == 0, n_pes * stride).inspect_err(|_| pe.hub.hang_up());
+    let shared =
+        Mapping::share(&pe.hub, council.context.my_pe() == 0, n_pes * stride).inspect_err(|_| pe.hub.hang_up());
     let (mapping, _) = council.all_ok(call, shared)?;
 
-    let layout = Layout { base: mapping.start() + pe.number() * stride, stride };
+    let layout = Layout { base: mapping.start() + council.context.my_pe() * stride, stride };
     let device = match backend {
         Backend::Sim => {
             format!("simulated GPU, wave size {}, seed {}", pe.settings.sim_wave_size, pe.settings.sim_seed)

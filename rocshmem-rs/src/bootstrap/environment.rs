@@ -3,7 +3,7 @@
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Placement, UniqueId, init_error, spans_nodes};
+use super::{Placement, UniqueId, init_error, needs_mpi};
 use crate::config::{parse_number, variable};
 use crate::error::Result;
 use crate::launcher;
@@ -14,9 +14,20 @@ struct Convention {
     size: &'static str,
     /// How many of the PEs are on this machine.
     local_size: &'static str,
+    /// How many machines they are on.
+    machines: &'static str,
     /// Together these tell the job from any other on the machine. Where all are unset, the parent process does.
     job: &'static [&'static str],
-    is_mpirun: bool,
+    mpi: Offer,
+}
+
+/// Whether a launcher makes its processes the ranks of `MPI_COMM_WORLD`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Offer {
+    Never,
+    /// If the site has set it up to.
+    Perhaps,
+    Always,
 }
 
 /// Inner launchers come first: a program under torchrun under srun sees the variables of both.
@@ -26,29 +37,40 @@ const CONVENTIONS: [Convention; 5] = [
         size: launcher::N_PES,
         local_size: launcher::N_PES,
         job: &[launcher::JOB],
-        is_mpirun: false,
+        machines: "",
+        mpi: Offer::Never,
     },
     Convention {
         rank: "RANK",
         size: "WORLD_SIZE",
         local_size: "LOCAL_WORLD_SIZE",
         job: &["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"],
-        is_mpirun: false,
+        machines: "",
+        mpi: Offer::Never,
     },
     Convention {
         rank: "OMPI_COMM_WORLD_RANK",
         size: "OMPI_COMM_WORLD_SIZE",
         local_size: "OMPI_COMM_WORLD_LOCAL_SIZE",
         job: &["PMIX_NAMESPACE", "PMIX_SERVER_URI2"],
-        is_mpirun: true,
+        machines: "",
+        mpi: Offer::Always,
     },
-    Convention { rank: "PMI_RANK", size: "PMI_SIZE", local_size: "MPI_LOCALNRANKS", job: &[], is_mpirun: true },
+    Convention {
+        rank: "PMI_RANK",
+        size: "PMI_SIZE",
+        local_size: "MPI_LOCALNRANKS",
+        job: &[],
+        machines: "",
+        mpi: Offer::Always,
+    },
     Convention {
         rank: "SLURM_PROCID",
         size: "SLURM_STEP_NUM_TASKS",
         local_size: "",
         job: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
-        is_mpirun: false,
+        machines: "SLURM_STEP_NUM_NODES",
+        mpi: Offer::Perhaps,
     },
 ];
 
@@ -56,7 +78,15 @@ const CONVENTIONS: [Convention; 5] = [
 pub(super) struct Launcher {
     pub placement: Placement,
     #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
-    pub is_mpirun: bool,
+    pub mpi: Offer,
+    /// How the job spans machines, if it does.
+    pub spread: Option<String>,
+}
+
+impl Launcher {
+    pub fn on_one_node(self) -> Result<Placement> {
+        self.spread.map_or(Ok(self.placement), |why| Err(needs_mpi(&why)))
+    }
 }
 
 pub(super) fn detect() -> Result<Option<Launcher>> {
@@ -64,9 +94,11 @@ pub(super) fn detect() -> Result<Option<Launcher>> {
     for convention in &CONVENTIONS {
         let Some(n_pes) = number(convention.size)? else { continue };
         let Some(pe) = number(convention.rank)? else { continue };
-        if let Some(here) = number(convention.local_size)?.filter(|&here| here != n_pes) {
-            return Err(spans_nodes(here, n_pes));
-        }
+        let (here, machines) =
+            (number(convention.local_size)?.unwrap_or(n_pes), number(convention.machines)?.unwrap_or(1));
+        let spread = (here != n_pes)
+            .then(|| format!("only {here} of the job's {n_pes} PEs are on this machine"))
+            .or((machines > 1).then(|| format!("the job is on {machines} machines")));
 
         let job: Vec<_> = convention.job.iter().filter_map(env::var_os).collect();
         let parent = job.is_empty().then(std::os::unix::process::parent_id);
@@ -76,14 +108,20 @@ pub(super) fn detect() -> Result<Option<Launcher>> {
             hasher.finish()
         });
         let placement = Placement { id: UniqueId(bytemuck::cast(halves)), pe, n_pes };
-        return Ok(Some(Launcher { placement, is_mpirun: convention.is_mpirun }));
+        return Ok(Some(Launcher { placement, mpi: convention.mpi, spread }));
     }
     Ok(None)
 }
 
+/// The number of PEs that a launcher started, or `None` if none started this process.
+pub fn launched_pes() -> Result<Option<usize>> {
+    Ok(detect()?.map(|launcher| launcher.placement.n_pes))
+}
+
 impl Placement {
-    /// The place that a launcher gave this process, or `None` if no launcher started it.
+    /// The place that a launcher gave this process, or `None` if no launcher started it. It fails
+    /// for a job on several machines, which [`Config::init`](crate::Config::init) joins through MPI.
     pub fn from_launcher() -> Result<Option<Self>> {
-        Ok(detect()?.map(|launcher| launcher.placement))
+        detect()?.map(Launcher::on_one_node).transpose()
     }
 }

@@ -1,7 +1,8 @@
 //! How PEs find each other.
 //!
 //! Every source (an MPI communicator, a unique id, a launcher's environment, threads) yields a
-//! [`Placement`]. The PEs then meet at a [`Hub`], which passes them the descriptors of shared memory.
+//! [`Placement`], and for a job on several nodes a [`Network`]. Each node's PEs then meet at a [`Hub`],
+//! which passes them the descriptors of shared memory.
 
 mod environment;
 mod hub;
@@ -9,16 +10,23 @@ mod hub;
 mod mpi;
 
 use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, panic, thread};
 
+pub use environment::launched_pes;
 pub(crate) use hub::Hub;
 use parking_lot::Mutex;
-use rocshmem_core::Call;
+use rocshmem_core::backend::MAX_NODE_PES;
+use rocshmem_core::{Call, Cause};
 
 #[cfg(feature = "mpi")]
 pub(crate) use self::mpi::Started;
 use crate::config::Config;
+use crate::control::Control;
 use crate::error::{Error, ErrorKind, Result};
+use crate::net::{self, Fabric, Nodes, Threads};
+use crate::pe::Pe;
 use crate::world::World;
 
 /// The name of one job. One PE makes it, and the program hands it to the others as bytes or as text.
@@ -73,10 +81,51 @@ pub(crate) fn check_size(n_pes: usize) -> Result<()> {
     Err(init_error(ErrorKind::Invalid(format!("a job has 1 to {} PEs, not {n_pes}", crate::MAX_PES))))
 }
 
-fn spans_nodes(here: usize, n_pes: usize) -> Error {
+/// For a job that is on several nodes, and was not started through MPI.
+fn needs_mpi(why: &str) -> Error {
+    let build = if cfg!(feature = "mpi") { "" } else { "build the program with the `mpi` feature, and " };
     init_error(ErrorKind::Bootstrap(format!(
-        "only {here} of the job's {n_pes} PEs are on this machine; this version needs them all on one"
+        "{why}, and only MPI carries a job across nodes; {build}start it with mpirun or srun and no unique id"
     )))
+}
+
+/// The nodes of a job that has several, and this PE's way to them.
+pub(crate) struct Network {
+    pub nodes: Nodes,
+    pub fabric: Box<dyn Fabric>,
+}
+
+/// Meets the other PEs of this node, and connects to the other nodes.
+pub(crate) fn meet(config: &Config, placement: Placement, network: Option<Network>) -> Result<Arc<Pe>> {
+    let Placement { id, pe, n_pes } = placement;
+    check_size(n_pes)?;
+    if pe >= n_pes {
+        return Err(init_error(ErrorKind::Fault(Cause::BadPe { pe, n_pes })));
+    }
+    let error = |kind| Error::new(Some(pe), Call::init, kind);
+    let settings = config.settings().unwrap_or_default();
+    let (nodes, fabric) = match (network, settings.pes_per_node) {
+        (Some(Network { nodes, fabric }), _) => (nodes, Some(fabric)),
+        (None, Some(most)) if most < n_pes => return Err(needs_mpi(&format!("ROCSHMEM_PES_PER_NODE is {most}"))),
+        (None, _) => (Nodes::new(n_pes, None, |_| 0), None),
+    };
+    if nodes.widest() > MAX_NODE_PES {
+        return Err(error(ErrorKind::Invalid(format!("a node has 1 to {MAX_NODE_PES} PEs, not {}", nodes.widest()))));
+    }
+
+    let node = nodes.around(pe);
+    let id = UniqueId((u128::from_be_bytes(id.0) ^ node.start as u128).to_be_bytes());
+    let on_node = Placement { id, pe: pe - node.start, n_pes: node.len() };
+    let met = Hub::join(on_node, settings.timeout.unwrap_or(Duration::from_secs(60)))
+        .and_then(|hub| Ok((Control::open(&hub, placement, node.clone(), settings.timeout)?, hub)));
+    match (met, fabric) {
+        (Ok((control, hub)), fabric) => Ok(Pe::new(control, hub, settings, nodes, fabric)),
+        (Err(kind), None) => Err(error(kind)),
+        (Err(kind), Some(fabric)) => {
+            net::give_up(fabric, n_pes, &node);
+            Err(error(ErrorKind::Bootstrap(format!("on the node whose PE 0 is the job's PE {}: {kind}", node.start))))
+        }
+    }
 }
 
 impl Config {
@@ -93,12 +142,12 @@ impl Config {
             return Ok(world);
         }
         self.init_at(match launcher {
-            Some(launcher) => launcher.placement,
+            Some(launcher) => launcher.on_one_node()?,
             None => Placement { id: UniqueId::generate()?, pe: 0, n_pes: 1 },
         })
     }
 
-    /// Joins a job by its unique id. Collective.
+    /// Joins a job on one node by its unique id. Collective.
     ///
     /// It fails if the other PEs do not come within the timeout, or within a minute if none is set.
     ///
@@ -113,7 +162,7 @@ impl Config {
     /// # Ok::<(), rocshmem::Error>(())
     /// ```
     pub fn init_at(&self, placement: Placement) -> Result<World> {
-        World::join(self, placement)
+        World::join(self, placement, None)
     }
 
     /// Runs `main` on each of `n_pes` threads that form a job, finalizes it, and returns their results.
@@ -122,12 +171,15 @@ impl Config {
     pub fn run_threads<R: Send>(&self, n_pes: usize, main: impl Fn(&World) -> Result<R> + Sync) -> Result<Vec<R>> {
         check_size(n_pes)?;
         let id = UniqueId::generate()?;
+        let nodes = Nodes::new(n_pes, self.settings().ok().and_then(|settings| settings.pes_per_node), |_| 0);
+        let connect = (nodes.count() > 1).then(|| Threads::connect(n_pes));
         let first_error = Mutex::new(None);
         let note = |error| {
             first_error.lock().get_or_insert(error);
         };
         let run = |pe| {
-            let world = self.init_at(Placement { id, pe, n_pes }).map_err(note).ok()?;
+            let network = connect.as_ref().map(|connect| Network { nodes: nodes.clone(), fabric: connect(pe) });
+            let world = World::join(self, Placement { id, pe, n_pes }, network).map_err(note).ok()?;
             // The error is noted before the world is dropped, which is what fails the others.
             let result = main(&world).map_err(note).ok()?;
             world.finalize().map_err(note).ok().map(|()| result)

@@ -3,13 +3,14 @@
 use std::thread::{self, ThreadId};
 
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, Root};
+use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 use mpi::{Threading, environment};
 
-use super::environment::Launcher;
-use super::{Placement, UniqueId, init_error, spans_nodes};
+use super::environment::{Launcher, Offer};
+use super::{Network, Placement, UniqueId, init_error};
 use crate::config::Config;
 use crate::error::{ErrorKind, Result};
+use crate::net::{Mpi, Nodes};
 use crate::world::World;
 
 /// Proof that the library started MPI, on this thread, and so must end it.
@@ -31,20 +32,49 @@ impl Started {
 
 impl Config {
     /// Forms a job of the ranks of `communicator`, in their order. Collective over it.
+    ///
+    /// If they are on several nodes, MPI must run at `MPI_THREAD_MULTIPLE` until the world has ended.
     pub fn init_mpi(&self, communicator: &impl Communicator) -> Result<World> {
         let (pe, n_pes) = (communicator.rank() as usize, communicator.size() as usize);
-        let here = communicator.split_shared(0).size() as usize;
-        if here != n_pes {
-            return Err(spans_nodes(here, n_pes));
-        }
         let mut id = UniqueId::generate()?;
         communicator.process_at_rank(0).broadcast_into(&mut id.0[..]);
-        self.init_at(Placement { id, pe, n_pes })
+        let network =
+            self.find_nodes(communicator)?.map(|nodes| Network { nodes, fabric: Box::new(Mpi::new(communicator)) });
+        World::join(self, Placement { id, pe, n_pes }, network)
+    }
+
+    /// The nodes, if there are several. Every rank gets the same answer.
+    fn find_nodes(&self, communicator: &impl Communicator) -> Result<Option<Nodes>> {
+        // A machine goes by its lowest rank.
+        let mut machine = communicator.rank() as u64;
+        communicator.split_shared(0).process_at_rank(0).broadcast_into(&mut machine);
+        let most = self.settings().ok().and_then(|settings| settings.pes_per_node).unwrap_or(0);
+        let threaded = environment::threading_support() == Threading::Multiple;
+        let mut all = vec![[0; 3]; communicator.size() as usize];
+        communicator.all_gather_into(&[machine, most as u64, threaded.into()][..], all.as_flattened_mut());
+
+        let refuse = |message| Err(init_error(ErrorKind::Bootstrap(message)));
+        if let Some(pe) = all.iter().position(|theirs| theirs[1] != all[0][1]) {
+            return refuse(format!("ROCSHMEM_PES_PER_NODE differs between PE 0 and PE {pe}; give every PE the same"));
+        }
+        let nodes = Nodes::new(all.len(), Some(most), |pe| all[pe][0]);
+        match all.iter().position(|theirs| theirs[2] == 0) {
+            Some(pe) if nodes.count() > 1 => refuse(format!(
+                "the job spans nodes, and PE {pe} runs MPI below MPI_THREAD_MULTIPLE; ask MPI_Init_thread for that \
+                 level, or let this library start MPI"
+            )),
+            _ => Ok(Some(nodes).filter(|nodes| nodes.count() > 1)),
+        }
     }
 
     /// The job of `MPI_COMM_WORLD`, if this process belongs to one.
     pub(super) fn init_through_mpi(&self, launcher: Option<&Launcher>) -> Result<Option<World>> {
-        let under_mpirun = launcher.is_some_and(|launcher| launcher.is_mpirun);
+        let splits = self.settings().is_ok_and(|settings| settings.pes_per_node.is_some());
+        let under_mpirun = launcher.is_some_and(|launcher| match launcher.mpi {
+            Offer::Always => true,
+            Offer::Perhaps => launcher.spread.is_some() || splits,
+            Offer::Never => false,
+        });
         if environment::is_finalized() || !under_mpirun && !environment::is_initialized() {
             return Ok(None);
         }
@@ -60,7 +90,8 @@ impl Config {
                     return Ok(None);
                 }
                 Err(init_error(ErrorKind::Bootstrap(format!(
-                    "mpirun started {} PEs but MPI sees {}; use the mpirun of the MPI that this program was built with",
+                    "the launcher started {} PEs but MPI sees {}; use the mpirun of the MPI that this program was built \
+                     with, or give srun the --mpi option that suits it",
                     launcher.placement.n_pes,
                     everyone.size()
                 ))))

@@ -117,9 +117,10 @@ impl Heap {
             })?;
         self.ends.insert(range.start, range.end);
         let used = match pe.cuda() {
-            Some(cuda) => {
-                cuda.grow(council, call, range.end).map(|()| bytes).inspect_err(|_| self.release(range.start))?
-            }
+            Some(cuda) => council
+                .by_node(call, |node| cuda.grow(node, call, range.end))
+                .map(|()| bytes)
+                .inspect_err(|_| self.release(range.start))?,
             // Host pages start zeroed, and zeroing them again would make them resident.
             None => self.high_water.saturating_sub(range.start).min(bytes),
         };

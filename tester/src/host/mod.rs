@@ -13,7 +13,7 @@ use std::{env, io};
 pub use measure::Measured;
 use options::Options;
 use report::Report;
-use rocshmem::{Config, ErrorKind, Image, Placement, World};
+use rocshmem::{Config, ErrorKind, Image, World};
 pub use trial::{GUARD, Trial, bytes_of_pe};
 
 use crate::scenarios::SCENARIOS;
@@ -94,7 +94,7 @@ fn start(options: &Options) -> Result<u8, Stop> {
         return Ok(report::list(&mut io::stdout()).map_or(FAILED, |()| 0));
     }
     let chosen = options.choose(SCENARIOS).map_err(Stop::Usage)?;
-    let launched = Placement::from_launcher()?.map(|placement| placement.n_pes);
+    let launched = rocshmem::launched_pes()?;
     let n_pes = options.pes.or(launched).unwrap_or(2);
     if launched.is_some_and(|launched| launched != n_pes || options.threads) {
         return Err(Stop::Usage("a launcher started this job, so leave out -n and --threads".into()));

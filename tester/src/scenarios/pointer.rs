@@ -1,4 +1,4 @@
-//! Each thread loads a word through the next PE's pointer, and stores it back there, changed.
+//! Each thread loads a word through the pointer of its node's next PE, and stores it back there, changed.
 
 use rocshmem_core::{Arch, Ctx, Fault, Kernel, Sym, kernel};
 
@@ -9,6 +9,7 @@ kernel! {
         probe: Probe<'a>,
         dst: Sym<'a, u64>,
         src: Sym<'a, u64>,
+        next: usize,
     }
 }
 
@@ -20,8 +21,7 @@ impl Kernel for Pointers<'_> {
     const WAITS: bool = false;
 
     fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
-        let (dst, src) =
-            ctx.ptr(self.dst, ctx.next_pe())?.zip(ctx.ptr(self.src, ctx.next_pe())?).ok_or(Fault::user(0))?;
+        let (dst, src) = ctx.ptr(self.dst, self.next)?.zip(ctx.ptr(self.src, self.next)?).ok_or(Fault::user(0))?;
         self.probe.time(&ctx, |iteration| {
             dst.store(&ctx, ctx.index(), change(src.load(&ctx, ctx.index())?, ctx.my_pe(), iteration))
         })
@@ -44,10 +44,11 @@ pub mod host {
         let (world, threads) = (trial.world, trial.groups(Level::Thread));
         let words: Vec<_> = (0..threads).map(|thread| pattern(trial.salt, world.my_pe(), thread)).collect();
         let (src, dst, record) = (world.alloc_from(&words)?, world.alloc_zeroed(threads + 1)?, trial.record()?);
-        let expected: Vec<_> =
-            words.iter().map(|&word| change(word, world.prev_pe(), trial.iterations)).chain([0]).collect();
+        let in_world = |pe| world.shared().translate_pe(pe, world.team()).expect("a node is part of the world");
+        let [next, prev] = [world.shared().next_pe(), world.shared().prev_pe()].map(in_world);
+        let expected: Vec<_> = words.iter().map(|&word| change(word, prev, trial.iterations)).chain([0]).collect();
         trial
-            .launch(&record, threads, |probe| Pointers { probe, dst: dst.sym(), src: src.sym() })?
+            .launch(&record, threads, |probe| Pointers { probe, dst: dst.sym(), src: src.sym(), next })?
             .compare(&dst, &expected)
     }
 }

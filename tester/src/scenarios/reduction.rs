@@ -134,14 +134,17 @@ pub mod host {
             _ => n_pes,
         };
 
+        // Each node's members are combined first, and then the nodes.
+        let homes = team.gather(world.my_pe() - world.shared().my_pe())?;
+        let pes: Vec<_> = (0..contributors).collect();
+        let nodes: Vec<_> = pes.chunk_by(|&a, &b| homes[a] == homes[b]).collect();
+
         let (mut own, mut expected) = (vec![0; kinds.len() * pitch], vec![GUARD; kinds.len() * pitch]);
         for (index, &kind) in kinds.iter().enumerate() {
             debug_assert_eq!(case(trial.thorough, index as u64), index);
             let input = |pe: usize, offset: usize| mix(trial.salt, pe, (index * pitch + offset) as u64);
-            fill(kind, op, &mut own[index * pitch..][..len], me..me + 1, input);
-            fill(kind, op, &mut expected[index * pitch..][..size], 0..contributors, |pe, offset| {
-                input(pe, block + offset)
-            });
+            fill(kind, op, &mut own[index * pitch..][..len], &[&[me]], input);
+            fill(kind, op, &mut expected[index * pitch..][..size], &nodes, |pe, offset| input(pe, block + offset));
         }
 
         let (src, dst, record) = (world.alloc_from(&own)?, trial.guarded(expected.len())?, trial.record()?);
@@ -161,16 +164,18 @@ pub mod host {
         trial.launch(&record, 1, make)?.compare(&dst, &expected)
     }
 
-    /// The plain model: fills `out` with the inputs of `pes`, combined in order.
-    fn fill(kind: Kind, op: Op, out: &mut [u8], pes: std::ops::Range<usize>, input: impl Fn(usize, usize) -> u64) {
+    /// The plain model: fills `out` with the inputs of each node's `pes`, combined in order.
+    fn fill(kind: Kind, op: Op, out: &mut [u8], pes: &[&[usize]], input: impl Fn(usize, usize) -> u64) {
         fn each<T: Pod>(
             out: &mut [u8],
-            pes: std::ops::Range<usize>,
+            pes: &[&[usize]],
             input: impl Fn(usize, usize) -> T,
             combine: impl Fn(T, T) -> T,
         ) {
             for (index, element) in out.chunks_exact_mut(size_of::<T>()).enumerate() {
-                let total = pes.clone().map(|pe| input(pe, index * size_of::<T>())).reduce(&combine);
+                let of_node =
+                    |node: &&[usize]| node.iter().map(|&pe| input(pe, index * size_of::<T>())).reduce(&combine);
+                let total = pes.iter().filter_map(of_node).reduce(&combine);
                 element.copy_from_slice(bytes_of(&total.unwrap_or(T::zeroed())));
             }
         }

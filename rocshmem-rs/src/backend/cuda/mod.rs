@@ -46,11 +46,7 @@ impl PinnedBoard {
         let (host, mut on_device) = (control.status().board, 0);
         // SAFETY: the board is mapped, and the PE keeps it so for longer than its GPU.
         unsafe {
-            driver!(cuMemHostRegister_v2(
-                host as *mut _,
-                Control::board_bytes(control.n_pes),
-                sys::CU_MEMHOSTREGISTER_DEVICEMAP
-            ))?;
+            driver!(cuMemHostRegister_v2(host as *mut _, control.board_bytes(), sys::CU_MEMHOSTREGISTER_DEVICEMAP))?;
             let pinned = Self { device: device.clone(), host };
             driver!(cuMemHostGetDevicePointer_v2(&mut on_device, host as *mut _, 0))?;
             Ok((pinned, on_device as usize))

@@ -27,7 +27,7 @@ pub(crate) fn capacity(threads: u32, n_pes: usize) -> u32 {
 }
 
 /// Runs the grid. A fault goes on the board. If it is collective launch number `together`, only
-/// the PE that holds the baton runs.
+/// the PE that holds its node's baton runs.
 ///
 /// # Safety
 /// `world` and the kernel's arguments must belong to `pe`.
@@ -44,16 +44,16 @@ pub(crate) unsafe fn launch(
     // SAFETY: the caller's promise.
     let mut scheduler = unsafe { Scheduler::new(pe, world, grid, kernel, random.fork()) };
     let mut stall = Patience::default();
-    let mut holds_baton = together.is_none() || pe.number() == 0;
+    let mut holds_baton = together.is_none() || pe.number() == pe.control.node.start;
     loop {
         scheduler
             .admit()
             .map_err(|error| pe.fail_with(Call::launch, ErrorKind::system("map a lane's stack")(error)))?;
         let turn = if holds_baton { Ok(()) } else { await_baton(pe) }.and_then(|()| match scheduler.turn()? {
             Turn::Stalled(waiting) => {
-                let waited = pe.review_stall(&mut stall, waiting)?;
+                let idle = pe.review_stall(&mut stall, waiting)?;
                 // Sleeping with the baton would hold up the PE that this one waits for.
-                rest(if together.is_some() { 0 } else { waited });
+                rest(idle.filter(|_| together.is_none()).unwrap_or(0));
                 Ok(false)
             }
             turn => {
@@ -95,7 +95,9 @@ fn await_baton(pe: &Pe) -> Result<(), Fault> {
             return Err(Call::launch.fault(Cause::JobFailed));
         }
         // A PE that left after its part of the launch cannot be holding the baton.
-        if let Some(pe) = control.gone().filter(|&pe| control.slots()[pe].simulating.load(Relaxed) != 0) {
+        if let Some(pe) =
+            control.gone().filter(|&pe| control.slot_of(pe).is_some_and(|slot| slot.simulating.load(Relaxed) != 0))
+        {
             return Err(Call::launch.fault(Cause::Gone { pe }));
         }
         rest(now - start);

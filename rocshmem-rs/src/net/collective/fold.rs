@@ -1,0 +1,125 @@
+//! A leader's part in reductions and scans. Each node's members are combined in PE order, and then
+//! the nodes' results in that order, however the work is shared out.
+
+use std::ops::Range;
+
+use rocshmem_core::Reduction;
+use rocshmem_core::backend::{Fold, Mode};
+
+use super::Member;
+use super::leaders::Leaders;
+use crate::error::Result;
+
+/// A reduction or scan goes in parts of this size, which bounds the leader's memory.
+const PART: usize = 4 << 20;
+/// Up to this many bytes from all other nodes, each leader takes them all. Beyond, each combines one slice.
+const GATHER_ALL: usize = 64 << 10;
+
+struct Folder<'a> {
+    leaders: &'a Leaders<'a>,
+    combine: Reduction,
+}
+
+impl Folder<'_> {
+    /// `None` is the total of nothing.
+    fn add(&self, total: &mut Option<Vec<u8>>, next: Vec<u8>) {
+        match total {
+            Some(total) => self.combine.accumulate(self.leaders.pe.cpu(1), total, &next),
+            None => *total = Some(next),
+        }
+    }
+
+    fn total(&self, terms: impl IntoIterator<Item = Result<Vec<u8>>>) -> Result<Option<Vec<u8>>> {
+        let mut total = None;
+        for term in terms {
+            self.add(&mut total, term?);
+        }
+        Ok(total)
+    }
+
+    /// The nodes' blocks, each of which must have the length that `bytes` gives for its node.
+    fn checked(&self, blocks: Vec<Vec<u8>>, bytes: impl Fn(usize) -> usize) -> impl Iterator<Item = Result<Vec<u8>>> {
+        let check = move |(node, block): (usize, Vec<u8>)| {
+            if block.len() == bytes(node) { Ok(block) } else { Err(self.leaders.garbled(node)) }
+        };
+        blocks.into_iter().enumerate().map(check)
+    }
+
+    /// Every node's part of `own` that `slice` gives to this node.
+    fn scatter(
+        &self,
+        own: &[u8],
+        slice: impl Fn(usize) -> Range<usize>,
+    ) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
+        let (nodes, bytes) = (self.leaders.nodes.len(), slice(self.leaders.own).len());
+        let blocks =
+            self.leaders.alltoall((0..nodes).map(|node| own[slice(node)].into()).collect(), own.len() / nodes)?;
+        Ok(self.checked(blocks, move |_| bytes))
+    }
+
+    /// The total over all nodes of what each passes, or for a scan over the nodes before this one.
+    fn across(&self, own: Vec<u8>, scans: bool) -> Result<Option<Vec<u8>>> {
+        let (leaders, nodes, bytes) = (self.leaders, self.leaders.nodes.len(), own.len());
+        if nodes == 2 || bytes * (nodes - 1) <= GATHER_ALL {
+            return self.total(self.checked(leaders.allgather(own)?, |_| bytes).take(if scans {
+                leaders.own
+            } else {
+                nodes
+            }));
+        }
+        let each = bytes.div_ceil(nodes).next_multiple_of(self.combine.kind().size());
+        let slice = |node: usize| bytes.min(node * each)..bytes.min((node + 1) * each);
+        let terms = self.scatter(&own, slice)?;
+        let slices = if scans {
+            let (mut total, mut prefixes) = (None, Vec::new());
+            for term in terms {
+                prefixes.push(total.clone().unwrap_or_default());
+                self.add(&mut total, term?);
+            }
+            leaders.alltoall(prefixes, each)?
+        } else {
+            leaders.allgather(self.total(terms)?.unwrap_or_default())?
+        };
+        if scans && leaders.own == 0 {
+            return Ok(None);
+        }
+        Ok(Some(self.checked(slices, |node| slice(node).len()).collect::<Result<Vec<_>>>()?.concat()))
+    }
+}
+
+/// # Safety
+/// The members must wait, with valid jobs of one signature.
+pub(super) unsafe fn fold(leaders: &Leaders<'_>, members: &[Member<'_, Fold<Reduction>>]) -> Result<()> {
+    let Fold { bytes, mode, combine, .. } = members[0].job;
+    let folder = Folder { leaders, combine };
+    // SAFETY: each range is a part of a job's.
+    unsafe {
+        let sources = |start: usize, len| members.iter().map(move |member| member.read(member.job.src + start, len));
+        if mode == Mode::Scatter {
+            let own = folder.total(sources(0, bytes * leaders.team.n_pes as usize))?.unwrap_or_default();
+            let slice = |node: usize| leaders.nodes[node].start * bytes..leaders.nodes[node].end * bytes;
+            let total = folder.total(folder.scatter(&own, slice)?)?.unwrap_or_default();
+            return members
+                .iter()
+                .zip(total.chunks(bytes.max(1)))
+                .try_for_each(|(member, block)| member.write(member.job.dst, block));
+        }
+        for start in (0..bytes.max(1)).step_by(PART) {
+            let len = PART.min(bytes - start);
+            let mut total =
+                folder.across(folder.total(sources(start, len))?.unwrap_or_default(), mode != Mode::Reduce)?;
+            for member in members {
+                // In place, a source is read before its result is written.
+                let source = (mode != Mode::Reduce).then(|| member.read(member.job.src + start, len)).transpose()?;
+                let (included, excluded) = if mode == Mode::Inclusive { (source, None) } else { (None, source) };
+                included.into_iter().for_each(|source| folder.add(&mut total, source));
+                member.write(
+                    member.job.dst + start,
+                    total.as_deref().unwrap_or(&vec![0; if total.is_some() { 0 } else { len }]),
+                )?;
+                excluded.into_iter().for_each(|source| folder.add(&mut total, source));
+            }
+        }
+    }
+    Ok(())
+}

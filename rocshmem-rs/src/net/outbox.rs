@@ -1,0 +1,147 @@
+//! Records on their way out. They gather in a batch for each PE until it is full or is flushed.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rocshmem_core::Call;
+use rocshmem_core::backend::Local;
+
+use super::fabric::{BATCH_WORDS, Fabric, Lane, Transit};
+use super::order::{STAGE, Ticket};
+use super::record::Record;
+use super::side::Side;
+use crate::error::Result;
+use crate::pe::Pe;
+
+/// How long a PE that leaves a broken job tries to tell the others.
+const FAREWELL: Duration = Duration::from_millis(200);
+
+/// What a message or an awaited answer of `bytes` counts toward the limit on those in flight.
+pub(super) fn weight(bytes: usize) -> usize {
+    bytes.clamp(16 << 10, STAGE)
+}
+
+struct Sending {
+    transit: Transit,
+    bytes: usize,
+    /// What must outlive the message.
+    _keep: Box<dyn Send>,
+}
+
+pub(super) struct Outbox {
+    pub fabric: Box<dyn Fabric>,
+    batches: Vec<Vec<u64>>,
+    /// The PEs whose batches may hold records.
+    unflushed: Vec<usize>,
+    sending: Vec<Sending>,
+    /// The [`weight`] of the messages in flight.
+    pub load: usize,
+}
+
+impl Outbox {
+    pub fn new(fabric: Box<dyn Fabric>, n_pes: usize) -> Self {
+        Self { fabric, batches: vec![Vec::new(); n_pes], unflushed: Vec::new(), sending: Vec::new(), load: 0 }
+    }
+
+    /// Adds a record, and returns the room for its data.
+    pub fn push(&mut self, to: usize, record: Record) -> &mut [u8] {
+        if self.batches[to].is_empty() {
+            self.unflushed.push(to);
+        } else if self.batches[to].len() + record.words() > BATCH_WORDS {
+            self.flush_to(to);
+        }
+        let batch = &mut self.batches[to];
+        let start = batch.len();
+        batch.extend(record.encode());
+        batch.resize(start + record.words(), 0);
+        bytemuck::cast_slice_mut(&mut batch[start + 4..])
+    }
+
+    /// Adds a record with its `data`. It holds `ticket` for as long as it reads that.
+    ///
+    /// # Safety
+    /// The data must be valid.
+    pub unsafe fn push_with(
+        &mut self,
+        pe: &Pe,
+        call: Call,
+        to: usize,
+        record: Record,
+        data: Side,
+        ticket: Option<&Ticket>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise. A staged copy is kept, and so is a heap that is in use when the network stops.
+        unsafe {
+            if !record.is_bulk() {
+                let room = &mut self.push(to, record)[..data.bytes()];
+                // A record without its data must never leave.
+                return data.read_into(pe, call, room).inspect_err(|_| self.batches[to].clear());
+            }
+            let (range, keep): (_, Box<dyn Send>) = match data.in_place(pe) {
+                Some(range) => (range, Box::new(ticket.cloned())),
+                None => data
+                    .read(pe, call)
+                    .map(|copy| (Local::heap(copy.as_ptr() as usize, copy.len()), Box::new(copy) as _))?,
+            };
+            self.push(to, record);
+            self.flush();
+            self.send(to, Lane::Bulk, range, keep);
+        }
+        Ok(())
+    }
+
+    /// Sends every batch, and tells whether there was one.
+    pub fn flush(&mut self) -> bool {
+        let any = !self.unflushed.is_empty();
+        while let Some(to) = self.unflushed.pop() {
+            self.flush_to(to);
+        }
+        any
+    }
+
+    fn flush_to(&mut self, to: usize) {
+        let batch = std::mem::take(&mut self.batches[to]);
+        if !batch.is_empty() {
+            // SAFETY: the batch is kept until it has gone.
+            unsafe {
+                self.send(to, Lane::Batch, Local::heap(batch.as_ptr() as usize, 8 * batch.len()), Box::new(batch))
+            }
+        }
+    }
+
+    unsafe fn send(&mut self, to: usize, lane: Lane, range: Local, keep: Box<dyn Send>) {
+        // SAFETY: the caller vouches for the range for as long as `keep` lives.
+        let transit = unsafe { self.fabric.send(to, lane, range) };
+        self.load += weight(range.bytes);
+        self.sending.push(Sending { transit, bytes: range.bytes, _keep: keep });
+    }
+
+    /// Tells every PE outside `node` that this one has gone, or has failed the job with `fault`.
+    pub fn say_farewell(&mut self, node: &Range<usize>, fault: Option<[u64; 4]>) {
+        for to in (0..self.batches.len()).filter(|to| !node.contains(to)) {
+            match fault {
+                Some(words) => self.push(to, Record::Failed).copy_from_slice(bytemuck::bytes_of(&words)),
+                None => _ = self.push(to, Record::Gone),
+            }
+        }
+        self.flush();
+    }
+
+    /// Waits until every message has gone, and tells whether all have. Unless the job is `sound`, it soon gives up.
+    pub fn empty_out(&mut self, sound: bool) -> bool {
+        let start = Instant::now();
+        while self.load != 0 && (sound || start.elapsed() < FAREWELL) {
+            self.reap();
+            std::thread::yield_now();
+        }
+        self.load == 0
+    }
+
+    /// Forgets the messages that have gone, and tells whether there was one.
+    pub fn reap(&mut self) -> bool {
+        let gone: usize =
+            self.sending.extract_if(.., |sending| (sending.transit)()).map(|gone| weight(gone.bytes)).sum();
+        self.load -= gone;
+        gone != 0
+    }
+}
