@@ -11,6 +11,10 @@ mod host_cases;
 #[cfg(target_os = "linux")]
 mod kernel_cases;
 mod kernels;
+#[cfg(target_os = "linux")]
+mod timing;
 
 #[cfg(target_os = "linux")]
 pub use harness::{Case, Driver, Side, run};
+#[cfg(target_os = "linux")]
+pub use timing::medians;

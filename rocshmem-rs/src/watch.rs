@@ -17,7 +17,7 @@ const MILLISECOND: u64 = 1_000_000;
 /// Polls before the first yield, when every PE has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
 /// A wait yields for this long before it sleeps.
-pub(crate) const YIELDING: u64 = 2 * MILLISECOND;
+const YIELDING: u64 = 2 * MILLISECOND;
 const LOOK_EVERY: u64 = 50 * MILLISECOND;
 /// The simulator calls it a deadlock once every PE has waited this long.
 const DEADLOCK_AFTER: u64 = 2000 * MILLISECOND;
@@ -51,8 +51,13 @@ pub(crate) fn rest(waited: u64) {
     if waited < YIELDING {
         thread::yield_now();
     } else {
-        thread::sleep(Duration::from_nanos((waited / 32).min(MILLISECOND)));
+        nap(waited);
     }
+}
+
+/// Sleeps for a small part of the time `waited`, and for at most a millisecond.
+pub(crate) fn nap(waited: u64) {
+    thread::sleep(Duration::from_nanos((waited / 32).min(MILLISECOND)));
 }
 
 /// The vector instructions that this processor has.

@@ -73,12 +73,12 @@ pub(crate) fn init_error(kind: ErrorKind) -> Error {
     Error::new(None, Call::init, kind)
 }
 
-/// Refuses a job size past the limit.
+/// Refuses a node's size past the limit.
 pub(crate) fn check_size(n_pes: usize) -> Result<()> {
-    if (1..=crate::MAX_PES).contains(&n_pes) {
+    if (1..=MAX_NODE_PES).contains(&n_pes) {
         return Ok(());
     }
-    Err(init_error(ErrorKind::Invalid(format!("a job has 1 to {} PEs, not {n_pes}", crate::MAX_PES))))
+    Err(init_error(ErrorKind::Invalid(format!("a node has 1 to {MAX_NODE_PES} PEs, not {n_pes}"))))
 }
 
 /// For a job that is on several nodes, and was not started through MPI.
@@ -98,7 +98,10 @@ pub(crate) struct Network {
 /// Meets the other PEs of this node, and connects to the other nodes.
 pub(crate) fn meet(config: &Config, placement: Placement, network: Option<Network>) -> Result<Arc<Pe>> {
     let Placement { id, pe, n_pes } = placement;
-    check_size(n_pes)?;
+    check_size(network.as_ref().map_or(n_pes, |network| network.nodes.widest()))?;
+    if n_pes > crate::MAX_PES {
+        return Err(init_error(ErrorKind::Invalid(format!("a job has at most {} PEs, not {n_pes}", crate::MAX_PES))));
+    }
     if pe >= n_pes {
         return Err(init_error(ErrorKind::Fault(Cause::BadPe { pe, n_pes })));
     }
@@ -109,10 +112,6 @@ pub(crate) fn meet(config: &Config, placement: Placement, network: Option<Networ
         (None, Some(most)) if most < n_pes => return Err(needs_mpi(&format!("ROCSHMEM_PES_PER_NODE is {most}"))),
         (None, _) => (Nodes::new(n_pes, None, |_| 0), None),
     };
-    if nodes.widest() > MAX_NODE_PES {
-        return Err(error(ErrorKind::Invalid(format!("a node has 1 to {MAX_NODE_PES} PEs, not {}", nodes.widest()))));
-    }
-
     let node = nodes.around(pe);
     let id = UniqueId((u128::from_be_bytes(id.0) ^ node.start as u128).to_be_bytes());
     let on_node = Placement { id, pe: pe - node.start, n_pes: node.len() };

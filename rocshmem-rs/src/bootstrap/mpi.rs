@@ -1,16 +1,21 @@
 //! A placement from an MPI communicator.
 
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::{Arc, Once, Weak};
 use std::thread::{self, ThreadId};
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
-use mpi::{Threading, environment};
+use mpi::{Threading, environment, ffi};
+use parking_lot::Mutex;
 
 use super::environment::{Launcher, Offer};
 use super::{Network, Placement, UniqueId, init_error};
 use crate::config::Config;
 use crate::error::{ErrorKind, Result};
 use crate::net::{Mpi, Nodes};
+use crate::pe::Pe;
 use crate::world::World;
 
 /// Proof that the library started MPI, on this thread, and so must end it.
@@ -24,10 +29,47 @@ impl Started {
         }
         if !environment::is_finalized() {
             // SAFETY: MPI is running, and this is its main thread.
-            unsafe { mpi::ffi::MPI_Finalize() };
+            unsafe { ffi::MPI_Finalize() };
         }
         Ok(())
     }
+}
+
+/// If the program ends MPI first, the PE leaves its job, because its progress thread may call MPI no more.
+fn leave_when_mpi_ends(pe: &Arc<Pe>) {
+    static PES: Mutex<Vec<Weak<Pe>>> = Mutex::new(Vec::new());
+    static HOOKED: Once = Once::new();
+
+    extern "C" fn leave(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        for pe in PES.lock().iter().filter_map(Weak::upgrade) {
+            pe.net().leave(&pe, false);
+        }
+        0
+    }
+
+    unsafe extern "C" fn never_copy(
+        _: ffi::MPI_Comm,
+        _: c_int,
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_void,
+        copied: *mut c_int,
+    ) -> c_int {
+        // SAFETY: MPI passes the flag to set.
+        unsafe { *copied = 0 };
+        0
+    }
+
+    // `MPI_Finalize` begins by deleting the attributes of `MPI_COMM_SELF`.
+    // SAFETY: MPI is running, and the attribute has no value.
+    HOOKED.call_once(|| unsafe {
+        let mut key = 0;
+        ffi::MPI_Comm_create_keyval(Some(never_copy), Some(leave), &mut key, null_mut());
+        ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut());
+    });
+    let mut pes = PES.lock();
+    pes.retain(|pe| pe.strong_count() != 0);
+    pes.push(Arc::downgrade(pe));
 }
 
 impl Config {
@@ -40,7 +82,11 @@ impl Config {
         communicator.process_at_rank(0).broadcast_into(&mut id.0[..]);
         let network =
             self.find_nodes(communicator)?.map(|nodes| Network { nodes, fabric: Box::new(Mpi::new(communicator)) });
-        World::join(self, Placement { id, pe, n_pes }, network)
+        let world = World::join(self, Placement { id, pe, n_pes }, network)?;
+        if world.host().pe.net.is_some() {
+            leave_when_mpi_ends(&world.host().pe);
+        }
+        Ok(world)
     }
 
     /// The nodes, if there are several. Every rank gets the same answer.

@@ -39,10 +39,12 @@ use crate::config::Backend;
 use crate::control::Control;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pe::{Pe, Space};
-use crate::watch::{YIELDING, now, rest};
+use crate::watch::{nap, now};
 
 /// How often the progress thread looks whether a waiting thread still does its work.
 const STAND_BY: Duration = Duration::from_micros(500);
+/// It sleeps between polls once nothing has been under way for this many nanoseconds.
+const SPINNING: u64 = 100_000;
 
 /// One PE's connection to the other nodes.
 pub(crate) struct Net {
@@ -77,19 +79,22 @@ impl Net {
     }
 
     fn make_progress(&self, pe: &Pe) {
-        while !self.has_stopped() {
-            if self.helped.swap(false, Relaxed) {
-                thread::sleep(STAND_BY);
-            } else if let Some(idle) = self.poll(pe) {
-                // MPI cannot wake a thread, so this one polls, at most a millisecond apart.
-                self.dozing.store(idle >= YIELDING, Relaxed);
-                rest(idle);
+        loop {
+            match self.engine.try_lock().map(|engine| engine.is_some()) {
+                Some(false) => return,
+                Some(true) if !self.helped.swap(false, Relaxed) => {}
+                _ => {
+                    thread::sleep(STAND_BY);
+                    continue;
+                }
+            }
+            // MPI cannot wake a thread, so this one polls. It never yields, which on a core that
+            // the program keeps busy would cost it a whole time slice.
+            if let Some(idle) = self.poll(pe).filter(|&idle| idle >= SPINNING) {
+                self.dozing.store(true, Relaxed);
+                nap(idle);
             }
         }
-    }
-
-    fn has_stopped(&self) -> bool {
-        self.engine.try_lock().is_some_and(|engine| engine.is_none())
     }
 
     /// Moves the messages on. Unless something happened, it returns how long nothing has been under way.
@@ -97,9 +102,10 @@ impl Net {
         let Some(mut guard) = self.engine.try_lock() else { return Some(0) };
         let mut happened = false;
         if let Some(engine) = guard.as_mut() {
-            // An error has failed the job.
-            happened = engine.poll(self, pe).unwrap_or(false);
-            if pe.control.failure().is_some() {
+            let outcome = engine.poll(self, pe);
+            happened = matches!(outcome, Ok(true));
+            // After another PE's failure it goes on, so that a wait which can still finish does.
+            if outcome.is_err() || pe.control.failure().is_some_and(|(culprit, _)| culprit == pe.number()) {
                 guard.take()?.stop(self, pe, false);
             } else if happened || engine.is_busy() {
                 self.busy_at.store(now(), Relaxed);

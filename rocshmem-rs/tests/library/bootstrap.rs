@@ -5,8 +5,9 @@ use crate::*;
 /// Starts each PE with its own configuration and claims, and returns what each made of it.
 fn start<const N: usize>(pes: [(Config, usize, usize); N]) -> [Result<()>; N] {
     let id = UniqueId::generate().unwrap();
-    let threads = pes
-        .map(|(config, pe, n_pes)| std::thread::spawn(move || config.init_at(Placement { id, pe, n_pes })?.finalize()));
+    let threads = pes.map(|(config, pe, n_pes)| {
+        std::thread::spawn(move || config.pes_per_node(n_pes).init_at(Placement { id, pe, n_pes })?.finalize())
+    });
     threads.map(|thread| thread.join().unwrap())
 }
 
@@ -18,9 +19,17 @@ fn a_world_of_four_can_be_followed_by_two_worlds_of_two() {
             scope.spawn(move || {
                 // The same id serves again once its job has ended.
                 for _ in 0..2 {
-                    host_config().init_at(Placement { id: whole, pe, n_pes: 4 }).unwrap().finalize().unwrap();
+                    host_config()
+                        .pes_per_node(4)
+                        .init_at(Placement { id: whole, pe, n_pes: 4 })
+                        .unwrap()
+                        .finalize()
+                        .unwrap();
                 }
-                let half = host_config().init_at(Placement { id: [even, odd][pe % 2], pe: pe / 2, n_pes: 2 }).unwrap();
+                let half = host_config()
+                    .pes_per_node(4)
+                    .init_at(Placement { id: [even, odd][pe % 2], pe: pe / 2, n_pes: 2 })
+                    .unwrap();
                 assert_eq!(half.gather(pe).unwrap(), [pe % 2, pe % 2 + 2]);
                 half.finalize().unwrap();
             });
@@ -57,7 +66,7 @@ fn a_pe_that_never_comes_is_named() {
 #[test]
 fn impossible_jobs_are_refused() {
     assert_fails(config(Backend::Cpu).run_threads(0, |_| Ok(())), "1 to 1024 PEs, not 0");
-    assert_fails(config(Backend::Cpu).run_threads(1025, |_| Ok(())), "not 1025");
+    assert_fails(one_node(Backend::Cpu).run_threads(1025, |_| Ok(())), "not 1025");
     assert_fails(config(Backend::Cpu).heap_size(usize::MAX).run_threads(2, |_| Ok(())), "lower ROCSHMEM_HEAP_SIZE");
     let [outcome] = start([(config(Backend::Cpu), 2, 2)]);
     assert_fails(outcome, "there is no PE 2");

@@ -68,7 +68,7 @@ fn a_missing_back_end_is_an_error_on_every_pe() {
     let id = rocshmem::UniqueId::generate().unwrap();
     std::thread::scope(|scope| {
         let start = |pe, backend| {
-            scope.spawn(move || config(backend).init_at(rocshmem::Placement { id, pe, n_pes: 2 }).err().unwrap())
+            scope.spawn(move || one_node(backend).init_at(rocshmem::Placement { id, pe, n_pes: 2 }).err().unwrap())
         };
         let [fine, missing] = [start(0, Backend::Cpu), start(1, Backend::Hip)].map(|thread| thread.join().unwrap());
         assert!(matches!(missing.kind(), ErrorKind::Unavailable(_)), "{missing}");

@@ -162,7 +162,7 @@ fn the_simulator_reports_divergent_group_calls() {
 #[test]
 fn the_simulator_reports_a_deadlock() {
     for together in [false, true] {
-        let outcome = config(Backend::Sim).run_threads(3, |world| {
+        let outcome = one_node(Backend::Sim).run_threads(3, |world| {
             let (words, module) = (world.alloc_zeroed(3)?, world.load_module(Image::HOST_ONLY)?);
             let (grid, waiter) = (Grid::new(2, 40), Waiter { words: words.sym() });
             match world.my_pe() {
@@ -178,7 +178,7 @@ fn the_simulator_reports_a_deadlock() {
 #[test]
 fn a_seed_replays_the_interleaving_of_all_pes() {
     let draw = |seed| {
-        let drawn = config(Backend::Sim).sim_seed(seed).run_threads(3, |world| {
+        let drawn = one_node(Backend::Sim).sim_seed(seed).run_threads(3, |world| {
             let (counter, drawn) = (world.signal_word()?, world.alloc(200)?);
             world
                 .load_module(Image::HOST_ONLY)?

@@ -10,6 +10,7 @@ mod copies;
 mod failure;
 mod heap;
 mod kernels;
+mod network;
 mod teams;
 mod waits;
 
@@ -30,6 +31,11 @@ fn ptx() -> Option<String> {
 
 fn config(backend: Backend) -> Config {
     Config::new().backend(backend).timeout(Duration::from_secs(30))
+}
+
+/// For tests of what only one node has, whatever `ROCSHMEM_PES_PER_NODE` says.
+fn one_node(backend: Backend) -> Config {
+    config(backend).pes_per_node(rocshmem::MAX_PES)
 }
 
 /// One configuration for each way to run a kernel.

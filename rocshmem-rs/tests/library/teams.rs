@@ -8,7 +8,9 @@ fn a_negative_stride_reverses_the_pes() {
     on_host(4, |world| {
         let team = world.split_strided(3, -1, 4)?.unwrap();
         assert_eq!(team.gather(world.my_pe())?, [3, 2, 1, 0]);
-        assert_eq!(world.shared().gather(world.my_pe())?, [0, 1, 2, 3]);
+        let mapped = world.signal_word()?;
+        let node: Vec<_> = (0..4).filter(|&pe| world.ptr(&mapped, pe).unwrap().is_some()).collect();
+        assert_eq!(world.shared().gather(world.my_pe())?, node);
         Ok(())
     });
 }

@@ -193,3 +193,19 @@ impl Kernel for Tester<'_> {
         Ok(())
     }
 }
+
+kernel! {
+    /// Every thread adds 1 to the next PE's counter, again and again.
+    pub struct Flood<'a> {
+        pub counter: Sym<'a, u64>,
+        pub times: u64,
+    }
+}
+
+impl Kernel for Flood<'_> {
+    const WAITS: bool = false;
+
+    fn run(self, ctx: Ctx<impl Arch>) -> Result<(), Fault> {
+        (0..self.times).try_for_each(|_| ctx.add(self.counter, 1, ctx.next_pe()))
+    }
+}
