@@ -66,3 +66,8 @@ need_rust_source() {
 compile_kernels() {
     CARGO_TERM_QUIET=true cargo run --package rocshmem-build -- "$1/Cargo.toml" "$2" target/gpu </dev/null
 }
+
+# test_program NAME: builds the workspace's tests with MPI, and prints the path of one.
+test_program() {
+    cargo test --workspace --features mpi --no-run 2>&1 | sed -nE "s/.*Executable.*\((.*\/$1-[0-9a-f]+)\)\$/\1/p"
+}

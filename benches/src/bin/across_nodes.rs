@@ -1,6 +1,7 @@
 //! Times two PEs on different nodes beside the MPI underneath, interleaved, and prints the medians.
 //!
 //! Usage: `mpirun -n 2 across_nodes`
+#![allow(clippy::unit_arg, reason = "MPI's calls return nothing, and stand where ours return a result")]
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};

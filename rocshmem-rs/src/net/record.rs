@@ -129,7 +129,7 @@ mod tests {
         let (mut random, mut kinds) = (fastrand::Rng::with_seed(1), [0; 9]);
         for _ in 0..200_000 {
             let mut word = || random.u64(..) >> random.u32(..64) >> random.u32(..32);
-            let mut batch = vec![word() % 10 | (word() % 3) << 8 | word() << 16, word(), word(), word()];
+            let mut batch = vec![(word() % 10) | (word() % 3) << 8 | word() << 16, word(), word(), word()];
             batch.resize(random.usize(..12), 0);
             let Some(record) = Record::decode(&batch) else { continue };
             assert!(record.words() <= batch.len() && record.data_bytes() <= BULK);
