@@ -2,7 +2,7 @@
 # What the scripts share. Sourcing it moves to the repository's root.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-export CARGO_TARGET_DIR=$PWD/target
+export CARGO_TARGET_DIR=$PWD/target ROCSHMEM_BUILD_DIR=$PWD/target/gpu
 
 # The compiler that the checked-in PTX comes from.
 export KERNEL_RUST=1.95.0
