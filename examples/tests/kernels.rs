@@ -65,13 +65,13 @@ fn they_match_their_references_in_the_simulator() {
 #[cfg(feature = "mpi")]
 #[test]
 fn they_match_their_references_under_mpirun() {
-    for (n_pes, pes_per_node) in [(3, 3)] {
+    for (n_pes, pes_per_node) in [(3, 3), (4, 2)] {
         all_match("cpu", n_pes, |program| {
             let mut command = Command::new("mpirun");
             command.args(["--oversubscribe", "--allow-run-as-root", "--timeout", "90", "-n", &n_pes.to_string()]);
             command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]);
             command.args(["--mca", "oob_tcp_if_include", "lo", program]);
-            command.env("ROCSHMEM_PES_PER_NODE", format!("{pes_per_node}"));
+            command.env("ROCSHMEM_PES_PER_NODE", pes_per_node.to_string());
             command
         });
     }

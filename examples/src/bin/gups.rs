@@ -11,10 +11,10 @@ use rocshmem_examples::{Job, Outcome, count, differences, timed};
 #[derive(Parser)]
 struct Options {
     /// Words of the table on each PE
-    #[arg(long, default_value = "16m", value_parser = count::<1>)]
+    #[arg(long, default_value = "4m", value_parser = count::<1>)]
     words: usize,
     /// Updates by all PEs together
-    #[arg(long, default_value = "64m", value_parser = count::<1>)]
+    #[arg(long, default_value = "16m", value_parser = count::<1>)]
     updates: usize,
     #[command(flatten)]
     job: Job,

@@ -56,6 +56,10 @@ pub fn compile(manifest: impl AsRef<Path>, target: &Target, target_dir: impl AsR
         cargo.arg("--emit=asm");
     }
 
+    // Another build in this folder could replace the artifact between cargo's exit and the reads below.
+    fs::create_dir_all(&target_dir)?;
+    let turn = fs::File::create(target_dir.join("rocshmem-build.lock"))?;
+    turn.lock()?;
     let output = cargo.output()?;
     let complaints = String::from_utf8_lossy(&output.stderr);
     eprint!("{complaints}");
