@@ -1,0 +1,2 @@
+/* The standard requires this header for extensions. This library has none. */
+#include "shmem.h"

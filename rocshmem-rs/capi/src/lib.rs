@@ -1,0 +1,30 @@
+//! The C library: OpenSHMEM 1.6 as a thin layer over [`rocshmem`].
+//!
+//! The headers in `include/` declare its routines, and the modules follow the specification's
+//! chapters. A routine turns its handle into a `Context` and its addresses into checked ranges, and
+//! makes the Rust call. An error ends the job.
+
+#[macro_use]
+mod export;
+#[macro_use]
+mod types;
+
+mod address;
+mod atomic;
+mod collective;
+mod context;
+mod ending;
+mod environment;
+mod handle;
+mod lock;
+mod long_double;
+mod memory;
+mod reduce;
+mod rma;
+mod routine;
+mod session;
+mod setup;
+mod signal;
+mod statics;
+mod team;
+mod wait;
