@@ -1,16 +1,18 @@
 //! Settings, from the program or the environment.
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
+use crate::backend::gpu::driver::Vendor;
 use crate::error::ErrorKind;
 
 /// Where the heap lives and kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
-    /// `Cuda` if there is an NVIDIA GPU, otherwise `Cpu`.
+    /// `Cuda` if there is an NVIDIA GPU, else `Hip` if it is built in and there is an AMD GPU, else `Cpu`.
     #[default]
     Auto,
     /// Shared host memory. A workgroup is one thread.
@@ -19,7 +21,7 @@ pub enum Backend {
     Sim,
     /// NVIDIA device memory.
     Cuda,
-    /// AMD device memory. This version refuses it at init.
+    /// AMD device memory. It needs the `hip` feature.
     Hip,
 }
 
@@ -69,6 +71,14 @@ pub(crate) fn parse_number<T: FromStr>(text: &str) -> Result<T, String> {
     text.trim().parse().map_err(|_| "use a whole number".into())
 }
 
+fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("use 1 or 0".into()),
+    }
+}
+
 /// An environment variable's value. An empty one counts as unset.
 pub(crate) fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, ErrorKind> {
     let text = env::var_os(name).unwrap_or_default();
@@ -79,6 +89,15 @@ pub(crate) fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>)
     parse(&text).map(Some).map_err(|why| ErrorKind::Invalid(format!("{name}={text:?} is not valid: {why}")))
 }
 
+/// How a PE picks its GPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Choice {
+    #[default]
+    InTurn,
+    Current,
+    Ordinal(usize),
+}
+
 /// How to start a world. What it leaves unset comes from the environment.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -86,8 +105,10 @@ pub struct Config {
     heap_size: Option<usize>,
     reserved: usize,
     timeout: Option<Duration>,
-    device: Option<usize>,
     pes_per_node: Option<usize>,
+    device: Choice,
+    pinned_heap: Option<bool>,
+    vendor: Option<Arc<dyn Vendor>>,
     sim_seed: Option<u64>,
     sim_wave_size: Option<u32>,
 }
@@ -99,8 +120,10 @@ pub(crate) struct Settings {
     pub heap_size: Option<usize>,
     pub reserved: usize,
     pub timeout: Option<Duration>,
-    pub device: Option<usize>,
     pub pes_per_node: Option<usize>,
+    pub device: Choice,
+    pub pinned_heap: bool,
+    pub vendor: Option<Arc<dyn Vendor>>,
     pub sim_seed: u64,
     pub sim_wave_size: u32,
 }
@@ -118,6 +141,8 @@ impl Config {
 
     /// The most that a PE's heap may hold, in place of `ROCSHMEM_HEAP_SIZE`. The default is the PE's
     /// share of the machine's or the GPU's memory. The heap takes memory only as it grows.
+    ///
+    /// On `hip`, and when it is pinned, a heap takes it all at init, and the default is 1 GiB or 256 MiB.
     pub fn heap_size(self, bytes: usize) -> Self {
         Self { heap_size: Some(bytes), ..self }
     }
@@ -135,7 +160,24 @@ impl Config {
 
     /// This PE's GPU. By default PEs take the visible GPUs in turn.
     pub fn device(self, ordinal: usize) -> Self {
-        Self { device: Some(ordinal), ..self }
+        Self { device: Choice::Ordinal(ordinal), ..self }
+    }
+
+    /// Takes the GPU that the calling thread has selected, as with `cudaSetDevice`, if it has one.
+    pub fn current_device(self) -> Self {
+        Self { device: Choice::Current, ..self }
+    }
+
+    /// Puts a GPU's heap in pinned host memory, in place of `ROCSHMEM_PINNED_HEAP`, so that the host can
+    /// use it through [`World::host_ptr`](crate::World::host_ptr). The default is device memory.
+    pub fn pinned_heap(self, pinned: bool) -> Self {
+        Self { pinned_heap: Some(pinned), ..self }
+    }
+
+    /// A driver to use whatever the back end, for tests.
+    #[doc(hidden)]
+    pub fn vendor(self, vendor: Arc<dyn Vendor>) -> Self {
+        Self { vendor: Some(vendor), ..self }
     }
 
     /// Treats each run of this many PEs as a node of its own, in place of `ROCSHMEM_PES_PER_NODE`, to
@@ -179,6 +221,8 @@ impl Config {
             timeout: or_variable(self.timeout, "ROCSHMEM_TIMEOUT", parse_seconds)?,
             device: self.device,
             pes_per_node,
+            pinned_heap: or_variable(self.pinned_heap, "ROCSHMEM_PINNED_HEAP", parse_switch)?.unwrap_or(false),
+            vendor: self.vendor.clone(),
             sim_seed: or_variable(self.sim_seed, "ROCSHMEM_SIM_SEED", parse_number)?.unwrap_or(0),
             sim_wave_size,
         })
@@ -215,6 +259,12 @@ mod tests {
         for text in ["0", "-3", "nan", "inf", "5ms"] {
             assert!(parse_seconds(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn switches_as_people_type_them() {
+        assert_eq!(["1", " Yes ", "OFF", "0"].map(parse_switch), [true, true, false, false].map(Ok));
+        assert!(parse_switch("2").is_err());
     }
 
     #[test]

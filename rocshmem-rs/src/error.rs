@@ -51,6 +51,14 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// What other PEs are told when this fails the job.
+    pub(crate) fn cause(&self) -> Cause {
+        match *self {
+            Self::Driver { code, .. } => Cause::Device { code: code.into() },
+            _ => Cause::Resources,
+        }
+    }
+
     /// For `map_err` on a system call.
     pub(crate) fn system<E: Into<io::Error>>(doing: &'static str) -> impl FnOnce(E) -> Self {
         move |source| Self::System { doing, source: source.into() }

@@ -21,8 +21,18 @@ pub struct Host {
 }
 
 impl Host {
+    #[cold]
     #[inline(never)]
-    unsafe fn run_far(&self, call: Call, command: Command) -> Result<u64> {
+    fn peer_offset_on_gpu(&self, entry: isize) -> isize {
+        self.pe.gpu().map_or(entry, |gpu| gpu.heaps.peer_offset(entry))
+    }
+
+    #[inline(never)]
+    unsafe fn run_far(&self, call: Call, mut command: Command) -> Result<u64> {
+        if let Some(gpu) = self.pe.gpu().filter(|_| self.on_gpu) {
+            // The network takes a private range for host memory.
+            gpu.locate(&mut command, |_, _| {}).map_err(|kind| self.pe.refuse_or_fail(call, kind))?;
+        }
         let space = if self.layout.base == self.pe.control.layout().base { Space::Control } else { Space::Heap };
         // SAFETY: the caller vouches for the ranges.
         unsafe { self.pe.net().run(&self.pe, space, call, &command) }
@@ -45,7 +55,7 @@ unsafe impl Engine for Host {
 
     #[inline(always)]
     fn peer_offset(&self, entry: isize) -> isize {
-        entry
+        if self.on_gpu { self.peer_offset_on_gpu(entry) } else { entry }
     }
 
     #[inline(always)]

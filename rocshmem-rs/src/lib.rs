@@ -51,6 +51,7 @@
 //! - [`Config`] starts a [`World`], which allocates [`Buffer`]s and splits into [`Team`]s.
 //! - [`Context`] has every communication call. A world and a team dereference to one.
 //! - A [`Kernel`] makes the same calls on a GPU or the CPU; a [`Module`] launches it.
+//! - A [`Stream`] queues calls and kernels in order with the program's own GPU work.
 
 mod backend;
 mod bootstrap;
@@ -66,12 +67,16 @@ mod mapping;
 mod module;
 mod net;
 mod pe;
+mod stream;
 mod team;
 mod watch;
 mod world;
 
+#[doc(hidden)]
+pub use backend::gpu::driver;
 pub use bootstrap::{Placement, UniqueId, launched_pes};
 pub use config::{Backend, Config, parse_seconds, parse_size};
+pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use heap::Buffer;
 pub use host::Host;
@@ -86,6 +91,7 @@ pub use rocshmem_core::{
     Peer, Product, Reduction, Scalar, Scope, Signal, Solo, Source, Span, Strided, Sum, Sym, TeamRef, Thread, WaitSet,
     Wave, Workgroup, Xor, args, bf16, f16, kernel,
 };
+pub use stream::{CudaSym, Graph, Pointer, Readable, Stream, Writable};
 pub use team::{MAX_TEAMS, Team};
 #[doc(hidden)]
 pub use watch::widest_vectors;

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rocshmem_core::{Call, Cause, Kernel};
 
-use crate::backend::{cpu, cuda, sim};
+use crate::backend::{cpu, gpu, sim};
 use crate::config::Backend;
 use crate::error::{ErrorKind, Result};
 use crate::image::Image;
@@ -28,8 +28,8 @@ impl Grid {
 
 /// Kernels that are ready to launch.
 pub struct Module<'w> {
-    world: &'w World,
-    cuda: Option<cuda::Module<'w>>,
+    pub(crate) world: &'w World,
+    pub(crate) gpu: Option<gpu::Module<'w>>,
 }
 
 impl World {
@@ -38,14 +38,8 @@ impl World {
     /// A GPU keeps each distinct image until the world ends.
     pub fn load_module(&self, image: Image<'_>) -> Result<Module<'_>> {
         self.council.barrier(Call::load_module)?;
-        let loaded = self.host().pe.cuda().map(|cuda| {
-            cuda.load(image.ptx.ok_or_else(|| {
-                ErrorKind::Invalid(
-                    "the image has no PTX; build it with rocshmem-build, or set ROCSHMEM_BACKEND=cpu".into(),
-                )
-            })?)
-        });
-        Ok(Module { world: self, cuda: self.council.all_ok(Call::load_module, loaded.transpose())? })
+        let loaded = self.host().pe.gpu().map(|gpu| gpu.load(image));
+        Ok(Module { world: self, gpu: self.council.all_ok(Call::load_module, loaded.transpose())? })
     }
 }
 
@@ -77,10 +71,11 @@ impl Module<'_> {
 
     /// The threads in a workgroup, and the lanes in a full wave, that a launch of `grid` really has.
     pub fn shape(&self, grid: Grid) -> (u32, u32) {
-        match self.world.info().backend {
-            Backend::Cpu => (1, 1),
-            Backend::Sim => (grid.threads, self.world.host().pe.settings.sim_wave_size),
-            _ => (grid.threads, 32),
+        let pe = &self.world.host().pe;
+        match pe.gpu() {
+            Some(gpu) => (grid.threads, gpu.device.facts().wave_size),
+            None if self.world.info().backend == Backend::Sim => (grid.threads, pe.settings.sim_wave_size),
+            None => (1, 1),
         }
     }
 
@@ -88,14 +83,14 @@ impl Module<'_> {
         if !(1..=1024).contains(&threads) {
             return Err(ErrorKind::Invalid(format!("a workgroup has 1 to 1024 threads, not {threads}")));
         }
-        match &self.cuda {
+        match &self.gpu {
             Some(module) => module.capacity(K::NAME, threads),
             None if self.world.info().backend == Backend::Sim => Ok(sim::capacity(threads, self.world.n_pes())),
             None => Ok(cpu::CAPACITY),
         }
     }
 
-    fn check<K: Kernel>(&self, Grid { workgroups, threads }: Grid, kernel: &K) -> Result<(), ErrorKind> {
+    pub(crate) fn check<K: Kernel>(&self, Grid { workgroups, threads }: Grid, kernel: &K) -> Result<(), ErrorKind> {
         if !kernel.belongs(&|addr| self.world.owns(addr)) {
             return Err(ErrorKind::Fault(Cause::Foreign));
         }
@@ -112,7 +107,7 @@ impl Module<'_> {
         Ok(())
     }
 
-    fn run<K: Kernel>(&self, grid: Grid, kernel: K, together: Option<u64>) -> Result<()> {
+    pub(crate) fn run<K: Kernel>(&self, grid: Grid, kernel: K, together: Option<u64>) -> Result<()> {
         let (host, world, _) = self.world.parts();
         let pe = &*host.pe;
         if let Some(error) = pe.failure(Call::launch) {
@@ -120,7 +115,7 @@ impl Module<'_> {
         }
         // SAFETY: the arguments belong to this world, and the grid was checked.
         unsafe {
-            match &self.cuda {
+            match &self.gpu {
                 Some(module) => module.launch(pe, *world, grid, kernel)?,
                 None if self.world.info().backend == Backend::Sim => sim::launch(pe, *world, grid, kernel, together)?,
                 None => cpu::launch(pe, *world, grid, kernel)?,

@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rocshmem_core::backend::{Command, Job, Lanes, Status, Watch};
-use rocshmem_core::{Call, Cause, Fault, Thread};
+use rocshmem_core::{Call, Fault, Thread};
 
 use crate::backend::Memory;
-use crate::backend::cuda::Cuda;
+use crate::backend::gpu::Gpu;
 use crate::bootstrap::Hub;
 use crate::config::Settings;
 use crate::control::Control;
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Layout;
 use crate::net::{Fabric, Net, Nodes};
+use crate::stream::Holds;
 use crate::watch::Watcher;
 
 /// The two kinds of heap that every PE has.
@@ -38,6 +39,7 @@ pub(crate) struct Pe {
     pub dropped: Mutex<Vec<usize>>,
     /// One bit for each team slot in use.
     pub team_slots: Mutex<u128>,
+    pub holds: Holds,
     /// The number of collective launches so far.
     pub launches: AtomicU64,
 }
@@ -50,10 +52,22 @@ impl Pe {
         nodes: Nodes,
         fabric: Option<Box<dyn Fabric>>,
     ) -> Arc<Self> {
-        let (memory, dropped, launches, team_slots) = Default::default();
+        let (memory, dropped, launches, team_slots, holds) = Default::default();
         Arc::new_cyclic(|pe| {
             let net = fabric.map(|fabric| Net::new(pe.clone(), &control, fabric));
-            Self { net, nodes, memory, control, watcher: Watcher::new(), hub, settings, dropped, team_slots, launches }
+            Self {
+                net,
+                nodes,
+                memory,
+                control,
+                watcher: Watcher::new(),
+                hub,
+                settings,
+                dropped,
+                team_slots,
+                holds,
+                launches,
+            }
         })
     }
 
@@ -68,12 +82,16 @@ impl Pe {
 
     /// Where this process maps the heap of world PE `pe`, which is on this node.
     pub fn heap_of(&self, space: Space, pe: usize) -> usize {
-        let Layout { base, stride } = self.layout(space).expect("the heaps exist");
-        base.wrapping_add_signed((pe as isize - self.number() as isize) * stride as isize)
+        let (Layout { base, stride }, distance) =
+            (self.layout(space).expect("the heaps exist"), pe as isize - self.number() as isize);
+        match self.gpu().filter(|_| space == Space::Heap) {
+            Some(gpu) => gpu.heaps.base_at(distance),
+            None => base.wrapping_add_signed(distance * stride as isize),
+        }
     }
 
     pub fn on_gpu(&self, space: Space) -> bool {
-        space == Space::Heap && self.cuda().is_some()
+        space == Space::Heap && self.gpu().is_some()
     }
 
     /// Runs a job on this node, on the GPU or in this thread, and waits for it.
@@ -96,16 +114,16 @@ impl Pe {
     #[inline(never)]
     unsafe fn run_on_gpu(&self, call: Call, command: Command) -> Result<u64> {
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.cuda().expect("a GPU heap has a GPU").execute(self, call, command) }
+        unsafe { self.gpu().expect("a GPU heap has a GPU").execute(self, call, command) }
     }
 
     pub fn number(&self) -> usize {
         self.control.pe
     }
 
-    pub fn cuda(&self) -> Option<&Cuda> {
+    pub fn gpu(&self) -> Option<&Gpu> {
         match self.memory.get()? {
-            Memory::Cuda(cuda) => Some(cuda),
+            Memory::Gpu(gpu) => Some(gpu),
             Memory::Host { .. } => None,
         }
     }
@@ -133,10 +151,7 @@ impl Pe {
     /// Fails the job because the driver or the operating system failed.
     #[cold]
     pub fn fail_with(&self, call: Call, kind: ErrorKind) -> Error {
-        self.raise(call.fault(match kind {
-            ErrorKind::Driver { code, .. } => Cause::Device { code: code.into() },
-            _ => Cause::Resources,
-        }));
+        self.raise(call.fault(kind.cause()));
         self.error(call, kind)
     }
 

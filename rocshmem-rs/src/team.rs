@@ -65,9 +65,10 @@ impl Shape {
         // Packets go from all to all, and take twice the room of their data.
         let (most_pes, most_bytes) = if on_gpu { (32, 4 << 10) } else { (16, 64) };
         let (fits, near) = ((scratch::INBOX_BYTES / 2 / self.n_pes) & !63, self.near(pe));
+        let (own, step) = pe.gpu().filter(|_| on_gpu).map_or((0, stride as isize), |gpu| gpu.heaps.entries());
         Members {
-            first: (self.start as isize - pe.number() as isize) * stride as isize,
-            step: self.stride * stride as isize,
+            first: own + (self.start as isize - pe.number() as isize) * step,
+            step: self.stride * step,
             scratch: base + scratch_offset,
             my_pe: self.my_pe as u32,
             n_pes: self.n_pes as u32,
@@ -196,7 +197,7 @@ impl Team {
         let start = parent.world_pe(start).expect("the caller checked the start");
         let shape = my_pe.map(|my_pe| Shape { start, stride: stride * parent.stride as isize, n_pes, my_pe });
         loop {
-            let used = if shape.is_some() { *host.pe.team_slots.lock() } else { 0 };
+            let used = if shape.is_some() { host.pe.taken_slots() } else { 0 };
             let all = self.council.gather(Call::split, used)?;
             let slot = all.into_iter().fold(1 << WORLD_SLOT | 1 << SHARED_SLOT, |all, used| all | used).trailing_ones()
                 as usize;

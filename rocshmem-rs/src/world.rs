@@ -9,6 +9,7 @@ use rocshmem_core::{Call, Cause};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
+use crate::backend::gpu::Lookout;
 use crate::backend::{self, Memory};
 use crate::bootstrap::{Network, Placement, meet};
 use crate::config::{Backend, Config};
@@ -28,6 +29,8 @@ pub struct Info {
     pub backend: Backend,
     /// This PE's processor, in words.
     pub device: String,
+    /// The number of this PE's GPU among the visible ones.
+    pub ordinal: Option<usize>,
     /// The most that this PE's heap may hold.
     pub heap_limit: usize,
     /// The PEs that use this PE's GPU, itself included, or 0 with no GPU.
@@ -48,6 +51,8 @@ pub struct World {
     #[cfg(feature = "mpi")]
     mpi: Option<crate::bootstrap::Started>,
     presence: Presence,
+    /// It is dropped once the PE has left the job, which ends every wait that is still queued.
+    _lookout: Option<Lookout>,
 }
 
 impl Deref for World {
@@ -75,15 +80,16 @@ impl World {
         }
         let (memory, info) = backend::open(&council)?;
         let host =
-            Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Cuda(_)), pe: pe.clone(), _lease: None };
+            Host { layout: memory.layout(), on_gpu: matches!(memory, Memory::Gpu(_)), pe: pe.clone(), _lease: None };
         pe.memory.get_or_init(|| memory);
         // Another node may put as soon as it has passed this.
-        council.barrier(Call::init)?;
+        let lookout = council.all_ok(Call::init, host.on_gpu.then(|| Lookout::start(pe)).transpose())?;
         Ok(Self {
             team: Team::new(host.clone(), shape, WORLD_SLOT),
             shared: Team::new(host, Shape::node(pe), SHARED_SLOT),
             heap: Mutex::new(Heap::new(info.heap_limit)),
             info,
+            _lookout: lookout,
             #[cfg(feature = "mpi")]
             mpi: None,
             presence,
@@ -107,11 +113,14 @@ impl World {
         &self.shared
     }
 
-    /// Waits for every PE, and leaves the job. Collective. It fails if the job has failed.
+    /// Waits for queued work and for every PE, and leaves the job. Collective. It fails if the job has failed.
     ///
     /// A buffer that outlives its world can still be read and written by its own PE.
     #[cfg_attr(not(feature = "mpi"), expect(unused_mut))]
     pub fn finalize(mut self) -> Result<()> {
+        if let Some(gpu) = self.host().pe.gpu() {
+            gpu.drain(&self.host().pe, Call::finalize);
+        }
         self.council.barrier(Call::finalize)?;
         if let Some(error) = self.host().pe.failure(Call::finalize) {
             return Err(error);

@@ -9,6 +9,8 @@
 //! The program then loads `rocshmem::include_image!("kernels")`. Other tools call [`compile()`].
 
 mod compile;
+#[cfg(feature = "own")]
+mod own;
 mod script;
 mod target;
 
@@ -16,6 +18,8 @@ use std::io;
 use std::path::PathBuf;
 
 pub use compile::compile;
+#[cfg(feature = "own")]
+pub use own::own_amd_kernels;
 pub use script::kernels;
 pub use target::Target;
 

@@ -20,7 +20,12 @@ pub fn kernels(folder: &str) {
     if matches!(env::var("CARGO_CFG_TARGET_ARCH").as_deref(), Ok("nvptx64" | "amdgpu")) {
         return;
     }
-    if let Err(error) = build(folder) {
+    run(|| build(folder));
+}
+
+/// Fails the build if `script` fails.
+pub(crate) fn run(script: impl FnOnce() -> Result<(), Error>) {
+    if let Err(error) = script() {
         println!("cargo::error=rocshmem-build: {error}");
         // Cargo shows the compiler's messages only for a script that fails.
         std::process::exit(1);
@@ -66,7 +71,7 @@ fn build(folder: &str) -> Result<(), Error> {
 }
 
 /// A variable that is set and not blank.
-fn setting(name: &str) -> Option<String> {
+pub(crate) fn setting(name: &str) -> Option<String> {
     println!("cargo::rerun-if-env-changed={name}");
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

@@ -6,7 +6,7 @@ use crate::arch::{Arch, Rmw, Width};
 use crate::context::{Context, Engine};
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
-use crate::lanes::{Lanes, Scope};
+use crate::lanes::{Lanes, Scope, Stage};
 use crate::packet::Mailbox;
 use crate::team::{Members, scratch};
 
@@ -33,7 +33,7 @@ impl<A: Arch, S: Scope> Round<A, S> {
     /// Starts a collective. It is a barrier among the lanes.
     #[inline(always)]
     pub unsafe fn enter(lanes: Lanes<A, S>, team: Members) -> Result<Self, Fault> {
-        let mut state = 0;
+        let (mut state, opens) = (0, lanes.does(Stage::Open));
         if lanes.leads() {
             // SAFETY: the caller vouches for the team.
             state = unsafe {
@@ -41,8 +41,9 @@ impl<A: Arch, S: Scope> Round<A, S> {
             };
         }
         let state = lanes.share(state);
-        lanes.call.require(state & 1 == 0, Cause::Concurrent)?;
-        Ok(Self { lanes, team, state })
+        lanes.call.require(state & 1 == 0 || !opens, Cause::Concurrent)?;
+        // A later stage finds the word marked, and with the first barrier not yet counted.
+        Ok(Self { lanes, team, state: if opens { state } else { (state & !0xff).wrapping_add(1 << 32) } })
     }
 
     /// Ends the collective. It is a barrier among the lanes.
@@ -90,8 +91,15 @@ impl<A: Arch, S: Scope> Round<A, S> {
     /// Runs `work` between two barriers: every source is ready before it, and free again after.
     #[inline(always)]
     pub fn between_barriers(mut self, work: impl FnOnce(&Self) -> Result<(), Fault>) -> Result<u64, Fault> {
-        self.barrier()?;
-        self.lanes.all_ok(work(&self))?;
+        if self.lanes.does(Stage::Open) {
+            self.barrier()?;
+        }
+        if self.lanes.does(Stage::Data) {
+            self.lanes.all_ok(work(&self))?;
+        }
+        if !self.lanes.does(Stage::Close) {
+            return Ok(0);
+        }
         self.barrier()?;
         self.leave()
     }

@@ -33,6 +33,7 @@ calls! {
     fence, quiet, set_lock, try_lock, clear_lock,
     barrier, barrier_all, broadcast, collect, fcollect, alltoall, alltoalls, alltoallv,
     reduce, reduce_scatter, scan,
+    fill, stream, synchronize, capture, replay,
 }
 
 /// Why a call failed.
@@ -216,6 +217,8 @@ impl fmt::Display for Cause {
             }
             Self::Gone { pe } => write!(f, "PE {pe} died or left without calling finalize"),
             Self::Panicked => f.write_str("the PE panicked"),
+            // CUDA and HIP agree on this code.
+            Self::Device { code: 2 } => f.write_str("the GPU is out of memory"),
             Self::Device { code } => write!(f, "the GPU driver reported error {code}"),
             Self::Garbled { pe } => {
                 write!(f, "PE {pe} sent a message that makes no sense; do all PEs run one program?")

@@ -7,6 +7,7 @@ use crate::atomic::Access;
 use crate::barrier::Barrier;
 use crate::collective::{Alltoalls, Fold, Gather, Varied};
 use crate::fault::Fault;
+use crate::fill::Fill;
 use crate::lanes::{Lanes, Scope};
 use crate::lock::Locking;
 use crate::operator::Reduction;
@@ -38,6 +39,12 @@ pub trait Job: Copy + Hash + Into<Command> {
     #[inline(always)]
     fn is_far(&self) -> bool {
         self.team().is_some_and(Members::spans_nodes)
+    }
+
+    /// About how many bytes it moves in a [`Stage::Data`](crate::lanes::Stage), or 0 if it has none.
+    #[inline(always)]
+    fn bulk(&self) -> usize {
+        0
     }
 
     /// Visits each range that may be private, with whether the job writes it.
@@ -96,6 +103,13 @@ macro_rules! commands {
                 }
             }
 
+            fn bulk(&self) -> usize {
+                match self {
+                    $(Self::$name(job) => job.bulk(),)+
+                    Self::Fold(job) => job.bulk(),
+                }
+            }
+
             fn locals(&mut self, visit: impl FnMut(&mut Local, bool)) {
                 match self {
                     $(Self::$name(job) => job.locals(visit),)+
@@ -121,6 +135,7 @@ commands! {
     Alltoalls(Alltoalls),
     Varied(Varied),
     Drain(Drain),
+    Fill(Fill),
 }
 
 impl Command {

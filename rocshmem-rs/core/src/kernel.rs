@@ -129,8 +129,6 @@ pub const PARAMETER_WORDS: usize = 24;
 #[allow(missing_docs)]
 pub struct Launch<K> {
     pub world: Members,
-    /// On AMD, the address of one `u64` of device memory for each workgroup.
-    pub votes: usize,
     pub workgroups: u32,
     pub threads: u32,
     pub kernel: K,
@@ -179,7 +177,7 @@ macro_rules! kernel {
         }
 
         const _: () = assert!(
-            size_of::<$crate::backend::Launch<$name>>() <= 16 * $crate::backend::PARAMETER_WORDS,
+            size_of::<$name>() <= 320,
             "a kernel's arguments may take at most 320 bytes",
         );
 

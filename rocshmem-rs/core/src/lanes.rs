@@ -54,19 +54,50 @@ pub(crate) fn wave_lanes(arch: impl Arch) -> u32 {
     arch.wave_size().min(arch.threads() - first)
 }
 
+/// The part of a job that one launch does.
+///
+/// A large collective is three launches, so that workgroups which never wait can move its data.
+/// Peers cannot tell them from one launch that does the whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Stage {
+    /// All of it.
+    Whole,
+    /// A collective up to its first barrier.
+    Open,
+    /// The data, which every workgroup of the grid shares.
+    Data,
+    /// A collective from its second barrier on.
+    Close,
+}
+
 /// One lane's view of the group that is making `call`.
 #[derive(Clone, Copy)]
 pub struct Lanes<A, S> {
     pub(crate) arch: A,
     pub(crate) call: Call,
+    pub(crate) stage: Stage,
     scope: PhantomData<S>,
+}
+
+impl<A: Arch> Lanes<A, Workgroup> {
+    /// The lanes of a launch that does `stage` of a job. Only a job with some `bulk` has stages.
+    #[inline(always)]
+    pub fn staged(arch: A, call: Call, stage: Stage) -> Self {
+        Self { stage, ..Self::new(arch, call) }
+    }
 }
 
 impl<A: Arch, S: Scope> Lanes<A, S> {
     /// The lanes of scope `S` around the calling thread.
     #[inline(always)]
     pub fn new(arch: A, call: Call) -> Self {
-        Self { arch, call, scope: PhantomData }
+        Self { arch, call, stage: Stage::Whole, scope: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn does(self, stage: Stage) -> bool {
+        self.stage == Stage::Whole || self.stage == stage
     }
 
     #[inline(always)]
@@ -75,6 +106,11 @@ impl<A: Arch, S: Scope> Lanes<A, S> {
         match S::LEVEL {
             Level::Thread => Crew { lane: 0, lanes: 1, row: 1 },
             Level::Wave => Crew { lane: arch.thread() % arch.wave_size(), lanes: wave_lanes(arch), row: A::Tile::ROW },
+            Level::Workgroup if self.stage == Stage::Data => Crew {
+                lane: arch.workgroup() * arch.threads() + arch.thread(),
+                lanes: arch.workgroups() * arch.threads(),
+                row: A::Tile::ROW,
+            },
             Level::Workgroup => Crew { lane: arch.thread(), lanes: arch.threads(), row: A::Tile::ROW },
         }
     }

@@ -18,6 +18,8 @@ mod rma;
 
 mod strided;
 
+mod fill;
+
 mod peer;
 
 mod atomic;
@@ -95,7 +97,7 @@ pub mod backend {
     pub use crate::group::run_kernel;
     pub use crate::job::{Command, Job};
     pub use crate::kernel::{Launch, PARAMETER_WORDS};
-    pub use crate::lanes::{Lanes, Level};
+    pub use crate::lanes::{Lanes, Level, Stage};
     pub use crate::order::Drain;
     pub use crate::packet::{Mailbox, Message};
     pub use crate::relay::{Ring, Slot, phase};
@@ -106,4 +108,7 @@ pub mod backend {
     pub use crate::sym::Local;
     pub use crate::team::{MAX_NODE_PES, MAX_PES, Members, scratch};
     pub use crate::tile::Chunk;
+
+    /// The folder of this package, for build scripts that compile it for a GPU.
+    pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 }

@@ -40,6 +40,11 @@ impl Transfer {
 
 impl Job for Transfer {
     #[inline(always)]
+    fn bulk(&self) -> usize {
+        self.src.bytes
+    }
+
+    #[inline(always)]
     fn is_far(&self) -> bool {
         Far::is(self.dst.addr) || Far::is(self.src.addr)
     }

@@ -156,7 +156,10 @@ impl Status {
         if patience.doomed {
             trouble.refuse(call)?;
         }
-        patience.doomed = trouble != Trouble::default() && waited >= GRACE;
+        // Once this writer has given up, the waits that are queued behind get no grace of their own.
+        // SAFETY: the caller's promise.
+        let given_up = || unsafe { arch.load(self.claim, Width::B4, Relaxed) } != 0;
+        patience.doomed = trouble != Trouble::default() && (waited >= GRACE || given_up());
         call.require(waited <= self.timeout, Cause::TimedOut { wanted, found })
     }
 }

@@ -84,6 +84,12 @@ impl Strided {
         Self { block: scale(self.block), rows: axis(self.rows), planes: axis(self.planes) }
     }
 
+    /// The bytes that the copy pulls through memory, where a block takes at least a 32-byte sector.
+    #[inline(always)]
+    pub(crate) fn traffic(self) -> usize {
+        self.block.next_multiple_of(32).saturating_mul(self.rows.count).saturating_mul(self.planes.count)
+    }
+
     /// This lane's part of the copy. The shape is in bytes.
     #[inline(always)]
     pub(crate) unsafe fn copy<A: Arch>(self, arch: A, crew: Crew, dst: Local, src: Local) {
@@ -163,6 +169,11 @@ impl StridedTransfer {
 }
 
 impl Job for StridedTransfer {
+    #[inline(always)]
+    fn bulk(&self) -> usize {
+        self.shape.traffic()
+    }
+
     #[inline(always)]
     fn is_far(&self) -> bool {
         Far::is(self.dst.addr) || Far::is(self.src.addr)

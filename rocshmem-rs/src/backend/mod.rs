@@ -1,7 +1,11 @@
 //! Back ends: where the heap lives and how kernels run.
 
+mod access;
 pub(crate) mod cpu;
-pub(crate) mod cuda;
+mod cuda;
+pub(crate) mod gpu;
+#[cfg(feature = "hip")]
+mod hip;
 pub(crate) mod sim;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +13,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use rocshmem_core::Call;
 use rocshmem_core::backend::{Width, portable};
 
-use crate::config::Backend;
+use self::gpu::driver::Vendor;
+use self::gpu::{Device, Gpu};
+use crate::config::{Backend, Settings};
 use crate::council::Council;
 use crate::error::{ErrorKind, Result};
 use crate::heap::Layout;
@@ -19,14 +25,14 @@ use crate::world::Info;
 /// The memory of all PEs' heaps, as this PE maps it.
 pub(crate) enum Memory {
     Host { _mapping: Mapping, layout: Layout },
-    Cuda(Box<cuda::Gated>),
+    Gpu(Box<gpu::Gated>),
 }
 
 impl Memory {
     pub fn layout(&self) -> Layout {
         match self {
             Self::Host { layout, .. } => *layout,
-            Self::Cuda(cuda) => cuda.layout(),
+            Self::Gpu(gpu) => gpu.heaps.layout,
         }
     }
 
@@ -36,7 +42,7 @@ impl Memory {
         unsafe {
             match self {
                 Self::Host { .. } => Some(portable::load(addr, Width::B8, Relaxed)),
-                Self::Cuda(cuda) => cuda.peek(addr).ok(),
+                Self::Gpu(gpu) => gpu.peek(addr).ok(),
             }
         }
     }
@@ -46,7 +52,7 @@ impl Memory {
         // SAFETY: the caller vouches for the range.
         unsafe {
             match memory {
-                Some(Self::Cuda(cuda)) => return cuda.zero(addr, bytes),
+                Some(Self::Gpu(gpu)) => return gpu.zero(addr, bytes),
                 _ => (addr as *mut u8).write_bytes(0, bytes),
             }
         }
@@ -58,15 +64,12 @@ impl Memory {
 pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     let (call, pe) = (Call::init, council.pe());
     let asked = pe.settings.backend;
-    let device = match asked {
-        Backend::Cpu | Backend::Sim => Ok(None),
-        Backend::Auto if cuda::Device::count().is_err() => Ok(None),
-        Backend::Auto | Backend::Cuda => cuda::Device::open(pe.settings.device, pe.number()).map(Some),
-        Backend::Hip => Err(ErrorKind::Unavailable("this version has no hip back end; use cuda, cpu or sim".into())),
-    };
+    let turn = pe.number() - pe.control.node.start;
+    let device = vendor(&pe.settings)
+        .and_then(|vendor| vendor.map(|vendor| Device::open(vendor, pe.settings.device, turn)).transpose());
     let device = council.all_ok(call, device)?;
     let backend = match (&device, asked) {
-        (Some(_), _) => Backend::Cuda,
+        (Some(device), _) => device.facts().backend,
         (None, Backend::Sim) => Backend::Sim,
         (None, _) => Backend::Cpu,
     };
@@ -76,9 +79,11 @@ pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     let sizes = council.gather(call, pe.settings.heap_size.unwrap_or(usize::MAX))?;
     let show = |&size: &usize| if size == usize::MAX { "the default".into() } else { format!("{size} bytes") };
     council.require_same(call, "heap sizes", &sizes, show)?;
+    let pinned = council.gather(call, u8::from(device.is_some() && pe.settings.pinned_heap))?;
+    council.require_same(call, "kinds of heap", &pinned, |&pinned| ["device", "pinned"][pinned as usize].into())?;
 
     let (memory, mut info) = council.by_node(call, |node| match device {
-        Some(device) => cuda::Cuda::open(node, device),
+        Some(device) => Gpu::open(node, device),
         None => open_host(node, backend),
     })?;
     // Nodes may differ in memory, and every PE must run out at the same allocation.
@@ -86,16 +91,42 @@ pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     Ok((memory, info))
 }
 
+/// The kind of GPU that the settings ask for.
+fn vendor(settings: &Settings) -> Result<Option<&dyn Vendor>, ErrorKind> {
+    let amd: Option<&dyn Vendor> = cfg_select! {
+        feature = "hip" => Some(&hip::Amd),
+        _ => None,
+    };
+    let not_built =
+        "the hip back end is not available: this program was built without the `hip` feature of rocshmem-rs";
+    Ok(match settings.backend {
+        _ if settings.vendor.is_some() => settings.vendor.as_deref(),
+        Backend::Cpu | Backend::Sim => None,
+        Backend::Cuda => Some(&cuda::Nvidia),
+        Backend::Hip => Some(amd.ok_or_else(|| ErrorKind::Unavailable(not_built.into()))?),
+        Backend::Auto => [&cuda::Nvidia as &dyn Vendor].into_iter().chain(amd).find(|vendor| vendor.count().is_ok()),
+    })
+}
+
+fn host_memory() -> usize {
+    let system = rustix::system::sysinfo();
+    system.totalram as usize * system.mem_unit as usize
+}
+
+/// Host memory for a heap of `stride` bytes for each PE. Collective.
+fn share_heaps(council: &Council, stride: usize) -> Result<Mapping> {
+    let (hub, team) = (&council.pe().hub, &council.context);
+    let shared = Mapping::share(hub, team.my_pe() == 0, team.n_pes() * stride).inspect_err(|_| hub.hang_up());
+    Ok(council.all_ok(Call::init, shared)?.0)
+}
+
 fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let (call, pe, n_pes) = (Call::init, council.pe(), council.context.n_pes());
-    let system = rustix::system::sysinfo();
-    let share = system.totalram as usize * system.mem_unit as usize / n_pes;
+    let share = host_memory() / n_pes;
     let heap_limit =
         council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;
-    let shared =
-        Mapping::share(&pe.hub, council.context.my_pe() == 0, n_pes * stride).inspect_err(|_| pe.hub.hang_up());
-    let (mapping, _) = council.all_ok(call, shared)?;
+    let mapping = share_heaps(council, stride)?;
 
     let layout = Layout { base: mapping.start() + council.context.my_pe() * stride, stride };
     let device = match backend {
@@ -104,6 +135,6 @@ fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
         }
         _ => format!("{} host", std::env::consts::ARCH),
     };
-    let info = Info { backend, device, heap_limit, pes_on_device: 0, processes_on_device: 0 };
+    let info = Info { backend, device, ordinal: None, heap_limit, pes_on_device: 0, processes_on_device: 0 };
     Ok((Memory::Host { _mapping: mapping, layout }, info))
 }

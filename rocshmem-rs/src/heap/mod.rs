@@ -64,7 +64,9 @@ impl Heap {
 
     /// Gathers every PE's `request`, and frees the allocations that all PEs have dropped.
     fn meet(&mut self, council: &Council, call: Call, [bytes, align]: [usize; 2]) -> Result<Vec<[usize; 2]>> {
-        self.dropped.extend(council.pe().dropped.lock().drain(..));
+        let pe = council.pe();
+        // A buffer that queued work uses does not count as dropped yet.
+        self.dropped.extend(pe.dropped.lock().extract_if(.., |start| !pe.is_held(*start..self.ends[start])));
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize;
         let all = council.gather(call, [bytes, align, digest])?;
         let agreed = if all.iter().all(|theirs| theirs[2] == digest) {
@@ -116,9 +118,9 @@ impl Heap {
                 pe.error(call, ErrorKind::HeapExhausted { requested: bytes, free, limit: self.limit })
             })?;
         self.ends.insert(range.start, range.end);
-        let used = match pe.cuda() {
-            Some(cuda) => council
-                .by_node(call, |node| cuda.grow(node, call, range.end))
+        let used = match pe.gpu() {
+            Some(gpu) => council
+                .by_node(call, |node| gpu.heaps.grow(node, call, range.end))
                 .map(|()| bytes)
                 .inspect_err(|_| self.release(range.start))?,
             // Host pages start zeroed, and zeroing them again would make them resident.

@@ -72,7 +72,7 @@ fn a_missing_back_end_is_an_error_on_every_pe() {
         };
         let [fine, missing] = [start(0, Backend::Cpu), start(1, Backend::Hip)].map(|thread| thread.join().unwrap());
         assert!(matches!(missing.kind(), ErrorKind::Unavailable(_)), "{missing}");
-        assert!(fine.to_string().contains("it failed on PE 1: this version has no hip back end"), "{fine}");
+        assert!(fine.to_string().contains("it failed on PE 1: the hip back end is not available"), "{fine}");
     });
 }
 

@@ -137,8 +137,12 @@ fn configure(options: &Options) -> Config {
 
 /// One PE's part. Every PE returns the same verdict.
 fn run(world: &World, options: &Options, chosen: &[(&Scenario, &Variant)]) -> rocshmem::Result<bool> {
-    // SAFETY: `scripts/kernels` builds the PTX from this crate, and CI fails when it is stale.
-    let module = world.load_module(unsafe { Image::from_ptx(include_str!("../scenarios.ptx")) })?;
+    let amd: &[(&str, &[u8])] = cfg_select! {
+        feature = "hip" => include!(concat!(env!("OUT_DIR"), "/amd.rs")),
+        _ => &[],
+    };
+    // SAFETY: `scripts/kernels` and the build script compile this crate, and CI fails when the PTX is stale.
+    let module = world.load_module(unsafe { Image::new(Some(include_str!("../scenarios.ptx")), amd) })?;
     let bench = measure::Bench::new(world, &module, options, chosen);
     let mut report = (world.my_pe() == 0).then(|| Report::new(world, &module, options, bench.points()));
     let mut passed = true;

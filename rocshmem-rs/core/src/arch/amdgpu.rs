@@ -17,21 +17,30 @@ unsafe extern "C" {
     safe fn steady_counter() -> u64;
 }
 
+/// Where a workgroup adds up its votes.
+#[repr(align(64))]
+struct Tally {
+    taken: AtomicU64,
+    sum: AtomicU64,
+}
+
+/// Workgroups of all the module's launches share these, so a launch needs no memory of its own and a graph can hold it.
+static TALLIES: [Tally; 2048] = [const { Tally { taken: AtomicU64::new(0), sum: AtomicU64::new(0) } }; 2048];
+
 /// One lane of an AMD GPU.
 #[derive(Clone, Copy)]
 pub struct Amdgpu {
-    votes: usize,
     threads: u32,
     workgroups: u32,
 }
 
 impl Amdgpu {
     /// A thread that makes no group call.
-    pub(super) const ALONE: Self = Self { votes: 0, threads: 1, workgroups: 1 };
+    pub(super) const ALONE: Self = Self { threads: 1, workgroups: 1 };
 
     #[inline(always)]
     pub(crate) fn new<K>(launch: &Launch<K>) -> Self {
-        Self { votes: launch.votes, threads: launch.threads, workgroups: launch.workgroups }
+        Self { threads: launch.threads, workgroups: launch.workgroups }
     }
 
     /// Ends this lane's wave. Barriers stop waiting for it.
@@ -43,18 +52,24 @@ impl Amdgpu {
     /// The sum of every thread's `value`. Rust cannot address LDS, so it goes through device memory.
     #[inline(always)]
     fn workgroup_sum(self, value: u64) -> u64 {
-        // SAFETY: the launch provides one word for each workgroup.
-        let word = unsafe { AtomicU64::from_ptr((self.votes as *mut u64).add(self.workgroup() as usize)) };
-        if self.thread() == 0 {
-            word.store(0, Relaxed);
+        let Tally { taken, sum } = &TALLIES[self.workgroup() as usize % TALLIES.len()];
+        // Every thread has come before the tally is taken, so it is never held through a wait.
+        self.workgroup_sync();
+        while self.thread() == 0 && taken.swap(1, Acquire) != 0 {
+            amdgpu::s_sleep::<1>();
         }
         self.workgroup_sync();
         if value != 0 {
-            word.fetch_add(value, Relaxed);
+            sum.fetch_add(value, Relaxed);
         }
         self.workgroup_sync();
-        let all = word.load(Relaxed);
+        let all = sum.load(Relaxed);
         self.workgroup_sync();
+        if self.thread() == 0 {
+            sum.store(0, Relaxed);
+            // Release: pairs with the next taker's acquire, which then finds the sum cleared.
+            taken.store(0, Release);
+        }
         all
     }
 }

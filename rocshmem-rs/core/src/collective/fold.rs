@@ -169,6 +169,12 @@ impl<C: Combine> Fold<C> {
 
 impl<C: Combine> Job for Fold<C> {
     #[inline(always)]
+    fn bulk(&self) -> usize {
+        let blocks = if self.mode == Mode::Scatter { self.team.n_pes as usize } else { 1 };
+        if self.team.is_small(self.bytes) { 0 } else { blocks * self.bytes }
+    }
+
+    #[inline(always)]
     fn team(&self) -> Option<&Members> {
         Some(&self.team)
     }

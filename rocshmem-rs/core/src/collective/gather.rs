@@ -41,6 +41,12 @@ impl Gather {
 
 impl Job for Gather {
     #[inline(always)]
+    fn bulk(&self) -> usize {
+        let blocks = if self.root == EVERY_PE { self.team.n_pes as usize } else { 1 };
+        if self.team.is_small(self.bytes) { 0 } else { blocks * self.bytes }
+    }
+
+    #[inline(always)]
     fn team(&self) -> Option<&Members> {
         Some(&self.team)
     }
@@ -92,6 +98,11 @@ pub struct Alltoalls {
 }
 
 impl Job for Alltoalls {
+    #[inline(always)]
+    fn bulk(&self) -> usize {
+        self.shape.traffic().saturating_mul(self.team.n_pes as usize)
+    }
+
     #[inline(always)]
     fn team(&self) -> Option<&Members> {
         Some(&self.team)

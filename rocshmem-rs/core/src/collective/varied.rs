@@ -98,6 +98,11 @@ impl Varied {
 
 impl Job for Varied {
     #[inline(always)]
+    fn bulk(&self) -> usize {
+        self.dst_len * self.unit
+    }
+
+    #[inline(always)]
     fn team(&self) -> Option<&Members> {
         Some(&self.team)
     }

@@ -3,7 +3,7 @@
 //! Loading a module and freeing pinned memory wait for the GPU to go idle, and meanwhile block
 //! every launch. If a running kernel is waiting for one of those launches, nothing moves again.
 //! So such calls wait here instead, where launches can pass them. All worlds of a process share
-//! the driver's contexts, which makes this the library's one static.
+//! the driver's contexts, so this is a static. Work that is queued on a stream counts as running.
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 static RUNNING: Mutex<usize> = Mutex::new(0);
 static ENDED: Condvar = Condvar::new();
 
-/// Held from a launch until its kernel has ended.
+/// Held from a launch until its kernel is known to have ended.
 pub(super) struct Running(());
 
 pub(super) fn running() -> Running {
