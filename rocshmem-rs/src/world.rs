@@ -11,7 +11,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::backend::gpu::Lookout;
 use crate::backend::{self, Memory};
-use crate::bootstrap::{Network, Placement, meet};
+use crate::bootstrap::{CalledOff, Network, Placement, meet};
 use crate::config::{Backend, Config};
 
 use crate::council::Council;
@@ -65,8 +65,13 @@ impl Deref for World {
 }
 
 impl World {
-    pub(crate) fn join(config: &Config, placement: Placement, network: Option<Network>) -> Result<Self> {
-        let presence = Presence(meet(config, placement, network)?);
+    pub(crate) fn join(
+        config: &Config,
+        placement: Placement,
+        network: Option<Network>,
+        called_off: CalledOff<'_>,
+    ) -> Result<Self> {
+        let presence = Presence(meet(config, placement, network, called_off)?);
         let Presence(pe) = &presence;
         if let Some(net) = &pe.net {
             net.start(pe).map_err(|kind| pe.fail_with(Call::init, kind))?;

@@ -23,6 +23,9 @@ const GREETING: &str = concat!("rocshmem-rs ", env!("CARGO_PKG_VERSION"));
 /// The text of a message that reports no error.
 const FINE: &str = ".";
 
+/// Tells whether a PE is known never to come. The other threads of a process can know that.
+pub(crate) type CalledOff<'a> = &'a dyn Fn() -> bool;
+
 /// One end of a connection.
 struct Link {
     socket: OwnedFd,
@@ -88,15 +91,18 @@ pub(crate) struct Hub {
 
 impl Hub {
     /// Waits for every PE of the job, for at most `patience`.
-    pub fn join(placement: Placement, patience: Duration) -> Result<Self> {
+    pub fn join(placement: Placement, patience: Duration, called_off: CalledOff<'_>) -> Result<Self> {
         let address = SocketAddrUnix::new_abstract_name(format!("rocshmem-rs-{}", placement.id).as_bytes())
             .map_err(ErrorKind::system("name the job's socket"))?;
+        let start = Instant::now();
+        let overdue =
+            |pe| if called_off() || start.elapsed() >= patience { Err(never_came(pe, patience)) } else { Ok(()) };
         let mut hub = Self { links: Vec::new(), pe: placement.pe };
         if placement.pe == 0 {
-            let admitted = hub.admit(&address, placement.n_pes, patience);
+            let admitted = hub.admit(&address, placement.n_pes, overdue);
             hub.tell_all(admitted)?;
         } else {
-            let link = Link { socket: connect(&address, patience)?, pe: 0 };
+            let link = Link { socket: connect(&address, overdue)?, pe: 0 };
             link.send(&format!("{GREETING}\n{}\n{}", placement.pe, placement.n_pes), None)?;
             link.expect()?;
             hub.links.push(link);
@@ -104,7 +110,7 @@ impl Hub {
         Ok(hub)
     }
 
-    fn admit(&mut self, address: &SocketAddrUnix, n_pes: usize, patience: Duration) -> Result<()> {
+    fn admit(&mut self, address: &SocketAddrUnix, n_pes: usize, overdue: impl Fn(usize) -> Result<()>) -> Result<()> {
         let listener = open_socket()?;
         net::bind(&listener, address).map_err(|errno| match errno {
             Errno::ADDRINUSE => ErrorKind::Bootstrap("another process is already PE 0 of this job".into()),
@@ -112,15 +118,15 @@ impl Hub {
         })?;
         net::listen(&listener, n_pes as i32).map_err(ErrorKind::system("listen on the job's socket"))?;
 
-        let start = Instant::now();
         while self.links.len() + 1 < n_pes {
             // A PE that has come says nothing more, so its socket wakes this only by closing.
             let sockets = std::iter::once(&listener).chain(self.links.iter().map(|link| &link.socket));
             let mut watched: Vec<_> = sockets.map(|socket| PollFd::new(socket, PollFlags::IN)).collect();
-            let left = patience.saturating_sub(start.elapsed()).try_into().ok();
-            if retry_on_intr(|| poll(&mut watched, left.as_ref())).map_err(ErrorKind::system("wait for PEs"))? == 0 {
+            let slice = Duration::from_millis(50).try_into().ok();
+            if retry_on_intr(|| poll(&mut watched, slice.as_ref())).map_err(ErrorKind::system("wait for PEs"))? == 0 {
                 let missing = (1..n_pes).find(|&pe| self.links.iter().all(|link| link.pe != pe)).unwrap_or_default();
-                return Err(never_came(missing, patience));
+                overdue(missing)?;
+                continue;
             }
             if let Some(closed) = watched[1..].iter().position(|socket| !socket.revents().is_empty()) {
                 return Err(self.links[closed].broken(Errno::PIPE));
@@ -215,17 +221,15 @@ fn never_came(pe: usize, patience: Duration) -> ErrorKind {
     ))
 }
 
-fn connect(address: &SocketAddrUnix, patience: Duration) -> Result<OwnedFd> {
+fn connect(address: &SocketAddrUnix, overdue: impl Fn(usize) -> Result<()>) -> Result<OwnedFd> {
     let start = Instant::now();
     let socket = open_socket()?;
     loop {
         match net::connect(&socket, address) {
             Ok(()) if same_user(&socket) => return Ok(socket),
             Ok(()) => return Err(ErrorKind::Bootstrap("this job's PE 0 belongs to another user".into())),
-            Err(Errno::CONNREFUSED | Errno::INTR) if start.elapsed() >= patience => {
-                return Err(never_came(0, patience));
-            }
             Err(Errno::CONNREFUSED | Errno::INTR) => {
+                overdue(0)?;
                 std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_micros(50), Duration::from_millis(20)));
             }
             Err(errno) => return Err(ErrorKind::system("reach PE 0")(io::Error::from(errno))),

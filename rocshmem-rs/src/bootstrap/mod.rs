@@ -15,7 +15,7 @@ use std::time::Duration;
 use std::{fmt, panic, thread};
 
 pub use environment::launched_pes;
-pub(crate) use hub::Hub;
+pub(crate) use hub::{CalledOff, Hub};
 use parking_lot::Mutex;
 use rocshmem_core::backend::MAX_NODE_PES;
 use rocshmem_core::{Call, Cause};
@@ -96,7 +96,12 @@ pub(crate) struct Network {
 }
 
 /// Meets the other PEs of this node, and connects to the other nodes.
-pub(crate) fn meet(config: &Config, placement: Placement, network: Option<Network>) -> Result<Arc<Pe>> {
+pub(crate) fn meet(
+    config: &Config,
+    placement: Placement,
+    network: Option<Network>,
+    called_off: CalledOff<'_>,
+) -> Result<Arc<Pe>> {
     let Placement { id, pe, n_pes } = placement;
     check_size(network.as_ref().map_or(n_pes, |network| network.nodes.widest()))?;
     if n_pes > crate::MAX_PES {
@@ -115,7 +120,7 @@ pub(crate) fn meet(config: &Config, placement: Placement, network: Option<Networ
     let node = nodes.around(pe);
     let id = UniqueId((u128::from_be_bytes(id.0) ^ node.start as u128).to_be_bytes());
     let on_node = Placement { id, pe: pe - node.start, n_pes: node.len() };
-    let met = Hub::join(on_node, settings.timeout.unwrap_or(Duration::from_secs(60)))
+    let met = Hub::join(on_node, settings.timeout.unwrap_or(Duration::from_secs(60)), called_off)
         .and_then(|hub| Ok((Control::open(&hub, placement, node.clone(), settings.timeout)?, hub)));
     match (met, fabric) {
         (Ok((control, hub)), fabric) => Ok(Pe::new(control, hub, settings, nodes, fabric)),
@@ -161,7 +166,7 @@ impl Config {
     /// # Ok::<(), rocshmem::Error>(())
     /// ```
     pub fn init_at(&self, placement: Placement) -> Result<World> {
-        World::join(self, placement, None)
+        World::join(self, placement, None, &|| false)
     }
 
     /// Runs `main` on each of `n_pes` threads that form a job, finalizes it, and returns their results.
@@ -173,12 +178,19 @@ impl Config {
         let nodes = Nodes::new(n_pes, self.settings().ok().and_then(|settings| settings.pes_per_node), |_| 0);
         let connect = (nodes.count() > 1).then(|| Threads::connect(n_pes));
         let first_error = Mutex::new(None);
-        let note = |error| {
-            first_error.lock().get_or_insert(error);
+        let note = |error: Error| {
+            let mut first = first_error.lock();
+            // A PE that fails to join closes its sockets first, so the others' complaints can overtake its cause.
+            let is_cause =
+                |error: &Error| error.call() == Call::init && matches!(error.kind(), ErrorKind::System { .. });
+            if first.as_ref().is_none_or(|first| is_cause(&error) && !is_cause(first)) {
+                *first = Some(error);
+            }
         };
         let run = |pe| {
             let network = connect.as_ref().map(|connect| Network { nodes: nodes.clone(), fabric: connect(pe) });
-            let world = World::join(self, Placement { id, pe, n_pes }, network).map_err(note).ok()?;
+            let called_off = || first_error.lock().is_some();
+            let world = World::join(self, Placement { id, pe, n_pes }, network, &called_off).map_err(note).ok()?;
             // The error is noted before the world is dropped, which is what fails the others.
             let result = main(&world).map_err(note).ok()?;
             world.finalize().map_err(note).ok().map(|()| result)

@@ -82,7 +82,7 @@ impl Config {
         communicator.process_at_rank(0).broadcast_into(&mut id.0[..]);
         let network =
             self.find_nodes(communicator)?.map(|nodes| Network { nodes, fabric: Box::new(Mpi::new(communicator)) });
-        let world = World::join(self, Placement { id, pe, n_pes }, network)?;
+        let world = World::join(self, Placement { id, pe, n_pes }, network, &|| false)?;
         if world.host().pe.net.is_some() {
             leave_when_mpi_ends(&world.host().pe);
         }

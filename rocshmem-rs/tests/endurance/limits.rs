@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use rocshmem::{Backend, Config, MAX_PES, MAX_TEAMS, Sum, World};
+use rocshmem::{Backend, Config, MAX_TEAMS, Sum, World};
 
 use crate::*;
 
@@ -20,7 +20,7 @@ fn assert_refused<T>(outcome: Result<T>, text: &str) {
 
 /// Goes up to each limit and one past it, and shows that the job goes on.
 fn reach_the_limits() -> Result<()> {
-    assert_refused(config().run_threads(MAX_PES + 1, |_| Ok(())), "1 to 1024 PEs");
+    assert_refused(config().run_threads(1025, |_| Ok(())), "1 to 1024 PEs");
     assert_refused(config().heap_size(65 << 40).init(), "more than 64 TiB");
     let pe = |world: &World| {
         let split = || world.split_strided(0, 1, world.n_pes());

@@ -260,7 +260,7 @@ fn stress(world: &World, operations: usize) -> Result<()> {
 }
 
 /// Runs a job whose part is a back end, a number of calls, and a number of threads or "launched".
-fn run(wrapper: &[&str], backend: &str, pes: &str, brief: usize) {
+fn run(wrapper: &[&str], backend: &str, pes: &str, pes_per_node: usize, brief: usize) {
     play(|part| {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -277,25 +277,32 @@ fn run(wrapper: &[&str], backend: &str, pes: &str, brief: usize) {
         }
     });
     let operations = setting("ROCSHMEM_STRESS_OPERATIONS", brief);
-    let command = again(wrapper, &format!("{backend} {operations} {pes}"));
+    let mut command = again(wrapper, &format!("{backend} {operations} {pes}"));
+    command.env("ROCSHMEM_PES_PER_NODE", pes_per_node.to_string());
     print!("{}", succeeds(command, 120 + operations as u64 / 2000));
 }
 
 #[test]
 fn threads_on_the_cpu() {
-    run(&[], "cpu", "5", 200_000);
+    run(&[], "cpu", "5", 5, 200_000);
 }
 
 #[test]
 fn threads_in_the_simulator() {
-    run(&[], "sim", "3", 20_000);
+    run(&[], "sim", "3", 3, 20_000);
 }
 
-/// Every launcher's variable reaches the PEs, so `ROCSHMEM_PES_PER_NODE` puts the network under the same test.
+#[test]
+fn threads_on_three_nodes() {
+    run(&[], "cpu", "5", 2, 20_000);
+}
+
 #[cfg(feature = "mpi")]
 #[test]
 fn processes_under_mpirun() {
-    run(&MPIRUN.split(' ').collect::<Vec<_>>(), "cpu", "launched", 50_000);
+    let mpirun: Vec<_> = MPIRUN.split(' ').collect();
+    run(&mpirun, "cpu", "launched", 4, 50_000);
+    run(&mpirun, "cpu", "launched", 2, 10_000);
 }
 
 #[cfg(feature = "mpi")]
