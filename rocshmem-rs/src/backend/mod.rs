@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rocshmem_core::Call;
 use rocshmem_core::backend::{Width, portable};
+use rustix::process::{Resource, getrlimit};
 
 use self::gpu::driver::Vendor;
 use self::gpu::{Device, Gpu};
@@ -122,7 +123,11 @@ fn share_heaps(council: &Council, stride: usize) -> Result<Mapping> {
 
 fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let (call, pe, n_pes) = (Call::init, council.pe(), council.context.n_pes());
-    let share = host_memory() / n_pes;
+    // Under `ulimit -v` the heaps take half of the addresses. Each PE of a process maps all of them for itself.
+    let process = std::process::id();
+    let mappings = council.gather(call, process)?.into_iter().filter(|&theirs| theirs == process).count();
+    let addresses = getrlimit(Resource::As).current.map_or(usize::MAX, |most| most as usize / 2 / mappings);
+    let share = host_memory().min(addresses) / n_pes;
     let heap_limit =
         council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;

@@ -77,7 +77,7 @@ fn pe(config: Config, placement: Placement, phase: &str, victim: usize, delay: D
 struct Job {
     part: String,
     victim: usize,
-    may_finish: bool,
+    phase: &'static str,
     id: UniqueId,
     processes: Vec<Started>,
     folder: tempfile::TempDir,
@@ -97,21 +97,24 @@ impl Job {
             0 => (0..n_pes).map(|pe| start(pe.to_string())).collect(),
             _ => vec![start("launcher".into())],
         };
-        Self { part, victim, may_finish: phase == "finalize", id, processes, folder }
+        Self { part, victim, phase, id, processes, folder }
     }
 
     fn check(self) {
-        let Self { part, victim, may_finish, id, processes, folder } = self;
+        let Self { part, victim, phase, id, processes, folder } = self;
         let launched = processes.len() == 1;
         for (pe, (status, errors)) in processes.into_iter().map(|process| process.finish(60)).enumerate() {
             // A message starts with the PE that reports it, which does not count.
             let named = errors.split_once(": ").is_some_and(|(_, why)| why.contains(&format!("PE {victim} ")));
+            // PE 0 cannot name a PE that died before it spoke, or tell one that comes after PE 0 has given up.
+            let unknowable = ["a PE died while it joined", "PE 0 did not join", "PE 0 died or gave up"];
+            let named = named || phase == "init" && unknowable.iter().any(|text| errors.contains(text));
             let right = if launched {
                 !status.success() && errors.contains(&format!("PE {victim} was killed by signal 9"))
             } else if pe == victim {
                 status.signal() == Some(9)
             } else {
-                status.code() == Some(1) && named || status.success() && may_finish
+                status.code() == Some(1) && named || status.success() && phase == "finalize"
             };
             assert!(right, "in job {part}, process {pe} ended with {status}: {errors}");
         }
