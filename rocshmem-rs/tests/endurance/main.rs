@@ -2,6 +2,7 @@
 //!
 //! Each test starts this program again for its PEs, with a part to play.
 
+mod actor;
 mod kills;
 mod limits;
 mod model;
