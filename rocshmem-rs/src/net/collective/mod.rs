@@ -64,7 +64,7 @@ impl Signature {
             _ => (0, 0),
         };
         // A council compares its calls by itself.
-        let call = if space == Space::Control || call == Call::barrier_all { Call::barrier } else { call };
+        let call = if space == Space::Control { Call::barrier } else { call };
         Self { call: call as u64, bytes, detail }
     }
 
@@ -74,7 +74,8 @@ impl Signature {
 
     /// Fails the job unless PE `other` has the same.
     fn expect(self, pe: &Pe, call: Call, other: usize, theirs: Self) -> Result<()> {
-        Err(pe.fail(call.fault(if theirs.call != self.call {
+        let family = |call| if call == Call::barrier_all as u64 { Call::barrier as u64 } else { call };
+        Err(pe.fail(call.fault(if family(theirs.call) != family(self.call) {
             Cause::Skipped { pe: other, call: Call::numbered(theirs.call) }
         } else if theirs.bytes != self.bytes {
             Cause::CountsDiffer { sent: theirs.bytes, expected: self.bytes }
