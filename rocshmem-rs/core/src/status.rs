@@ -92,30 +92,47 @@ impl Status {
     /// The addresses must be valid on `arch`.
     #[inline(always)]
     pub unsafe fn raise<A: Arch>(self, arch: A, fault: Fault) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.record(arch, fault) {
+                self.publish(arch);
+            }
+        }
+    }
+
+    /// The first half of [`raise`](Self::raise). It tells whether it has written the record.
+    #[inline(always)]
+    pub(crate) unsafe fn record<A: Arch>(self, arch: A, fault: Fault) -> bool {
         let failed = self.board + offset_of!(Board, failed);
         // SAFETY: the caller vouches for the addresses, and the claim makes this the record's only writer.
         unsafe {
             if matches!(fault.cause, Cause::JobFailed) {
-                return;
+                return false;
             }
             if arch.rmw(self.claim, Width::B4, Rmw::Swap, 1, 0) != 0 {
                 // A host thread can be descheduled with the claim, and this one's launch must not then pass for done.
                 while A::ON_HOST && arch.load(failed, Width::B4, Relaxed) == 0 {
                     core::hint::spin_loop();
                 }
-                return;
+                return false;
             }
             if arch.load(failed, Width::B4, Relaxed) != 0 {
-                return;
+                return false;
             }
             let record = self.record_address(self.record) as *mut MaybeUninit<u64>;
             for (index, word) in transmute::<Record, [MaybeUninit<u64>; 4]>(fault).into_iter().enumerate() {
                 record.add(index).write_volatile(word);
             }
-            // Release: pairs with the host's acquire of `failed`, which then reads the record.
-            arch.fence(Release);
-            arch.store(failed, Width::B4, u64::from(self.record) + 1);
         }
+        // Release: pairs with the host's acquire of `failed`, which then reads the record.
+        arch.fence(Release);
+        true
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn publish(self, arch: impl Arch) {
+        // SAFETY: the caller vouches for the board.
+        unsafe { arch.store(self.board + offset_of!(Board, failed), Width::B4, u64::from(self.record) + 1) }
     }
 
     /// What the board says now.

@@ -67,7 +67,12 @@ pub fn abort(fault: Fault) -> ! {
     #[inline(never)]
     fn report(call: Word, cause: Word, first: Word, second: Word) -> ! {
         // SAFETY: the words are a fault's, and the status is set as above.
-        unsafe { ROCSHMEM_STATUS.raise(Gpu::ALONE, transmute::<[Word; 4], Fault>([call, cause, first, second])) };
+        unsafe {
+            // Reading the status twice keeps the smallest kernels within 16 registers.
+            if ROCSHMEM_STATUS.record(Gpu::ALONE, transmute::<[Word; 4], Fault>([call, cause, first, second])) {
+                ROCSHMEM_STATUS.publish(Gpu::ALONE);
+            }
+        }
         Gpu::exit()
     }
 
