@@ -65,7 +65,8 @@ pub fn abort(fault: Fault) -> ! {
     // As four words the fault travels in registers; as a struct it would need a stack.
     #[cold]
     #[inline(never)]
-    fn report(call: Word, cause: Word, first: Word, second: Word) -> ! {
+    fn report(call: u32, cause: u32, first: Word, second: Word) -> ! {
+ let [call, cause] = [call, cause].map(|tag| Word::new(tag.into()));
         // SAFETY: the words are a fault's, and the status is set as above.
         unsafe {
             // Reading the status twice keeps the smallest kernels within 16 registers.
@@ -80,5 +81,6 @@ pub fn abort(fault: Fault) -> ! {
     let fault = if matches!(fault.cause, Cause::JobFailed) { fault.call.fault(Cause::Abandoned) } else { fault };
     // SAFETY: any bytes are valid words.
     let [call, cause, first, second] = unsafe { transmute::<Fault, [Word; 4]>(fault) };
-    report(call, cause, first, second)
+    // SAFETY: both tags are set.
+    unsafe { report(call.assume_init() as u32, cause.assume_init() as u32, first, second) }
 }
