@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
+use tracing::level_filters::LevelFilter;
+
 use crate::backend::gpu::driver::Vendor;
 use crate::error::ErrorKind;
 
@@ -124,6 +126,7 @@ pub(crate) struct Settings {
     pub device: Choice,
     pub pinned_heap: bool,
     pub vendor: Option<Arc<dyn Vendor>>,
+    pub log: Option<LevelFilter>,
     pub sim_seed: u64,
     pub sim_wave_size: u32,
 }
@@ -223,6 +226,9 @@ impl Config {
             pes_per_node,
             pinned_heap: or_variable(self.pinned_heap, "ROCSHMEM_PINNED_HEAP", parse_switch)?.unwrap_or(false),
             vendor: self.vendor.clone(),
+            log: variable("ROCSHMEM_LOG", |text| {
+                text.trim().parse().map_err(|_| "use off, error, info or debug".into())
+            })?,
             sim_seed: or_variable(self.sim_seed, "ROCSHMEM_SIM_SEED", parse_number)?.unwrap_or(0),
             sim_wave_size,
         })

@@ -113,6 +113,7 @@ impl Module<'_> {
         if let Some(error) = pe.failure(Call::launch) {
             return Err(error);
         }
+        tracing::debug!(pe = pe.number(), kernel = K::NAME, grid.workgroups, grid.threads, "launch");
         // SAFETY: the arguments belong to this world, and the grid was checked.
         unsafe {
             match &self.gpu {

@@ -131,6 +131,7 @@ impl Pe {
     /// An error that leaves the job running.
     #[cold]
     pub fn error(&self, call: Call, kind: ErrorKind) -> Error {
+        tracing::error!(pe = self.number(), ?call, "{kind}");
         Error::new(Some(self.number()), call, kind)
     }
 
@@ -144,8 +145,11 @@ impl Pe {
 
     /// Fails the job on this node because PE `pe` of another has.
     pub fn raise_for(&self, pe: usize, fault: Fault) {
-        // SAFETY: the status is this PE's, and the board has a record for every PE of the job.
-        unsafe { Status { record: 2 * pe as u32, ..self.control.status() }.raise(self.cpu(1), fault) }
+        // This PE has not given up, so it leaves its own claim alone. One thread at a time comes here.
+        let mut claim = 0u32;
+        let status = Status { record: 2 * pe as u32, claim: &raw mut claim as usize, ..self.control.status() };
+        // SAFETY: the board is this node's, and has a record for every PE of the job.
+        unsafe { status.raise(self.cpu(1), fault) }
     }
 
     /// Fails the job because the driver or the operating system failed.

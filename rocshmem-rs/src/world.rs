@@ -89,6 +89,8 @@ impl World {
         pe.memory.get_or_init(|| memory);
         // Another node may put as soon as it has passed this.
         let lookout = council.all_ok(Call::init, host.on_gpu.then(|| Lookout::start(pe)).transpose())?;
+        let (Info { backend, device, heap_limit, .. }, nodes) = (&info, pe.nodes.count());
+        tracing::info!(pe = shape.my_pe, n_pes = shape.n_pes, nodes, %backend, device, heap_limit, "init");
         Ok(Self {
             team: Team::new(host.clone(), shape, WORLD_SLOT),
             shared: Team::new(host, Shape::node(pe), SHARED_SLOT),
@@ -130,6 +132,7 @@ impl World {
         if let Some(error) = self.host().pe.failure(Call::finalize) {
             return Err(error);
         }
+        tracing::info!(pe = self.my_pe(), "finalize");
         self.host().pe.control.mark_finalized();
         self.presence.leave_network();
         #[cfg(feature = "mpi")]

@@ -120,7 +120,7 @@ fn a_wrong_call_says_why_and_exits_with_2() {
         ("-a 59", "unknown test number 59"),
         ("-n 2", "--test"),
         ("-t empty --wat", "--wat"),
-        ("-t empty -n 1", "2..=1024"),
+        ("-t empty -n 1", "2..=16384"),
         ("-t empty -z 1025", "1..=1024"),
         ("-t empty -s lots", "use a size such as"),
         ("-t empty --timeout 0", "positive number of seconds"),
@@ -136,7 +136,7 @@ fn a_wrong_call_says_why_and_exits_with_2() {
 fn every_pe_reports_a_missing_back_end_a_bad_setting_and_an_exhausted_heap() {
     for (variable, value, expected, text) in [
         ("ROCSHMEM_BACKEND", " CUDA ", 2, "init: the cuda back end is not available"),
-        ("ROCSHMEM_BACKEND", "hip", 2, "init: this version has no hip back end"),
+        ("ROCSHMEM_BACKEND", "hip", 2, "init: the hip back end is not available"),
         ("ROCSHMEM_HEAP_SIZE", "12 parsecs", 2, "init: ROCSHMEM_HEAP_SIZE=\"12 parsecs\" is not valid"),
         ("SHMEM_SYMMETRIC_SIZE", "4k", 1, "alloc: the symmetric heap is exhausted"),
     ] {
@@ -200,9 +200,32 @@ fn mpirun_starts_one_job_of_four() {
     let (status, out, errors) = mpirun("-t ping_pong");
     assert!(status == 0 && out.contains("4 PEs") && out.matches("PASS").count() == 1, "{out}{errors}");
     for (arguments, text) in
-        [("-t pong", "unknown test"), ("-t empty -n 3", "leave out -n"), ("-t empty --backend hip", "no hip back end")]
+        [("-t pong", "unknown test"), ("-t empty -n 3", "leave out -n"), ("-t empty --backend hip", "the hip back end is not available")]
     {
         let (status, _, errors) = mpirun(arguments);
         assert!(status == 2 && errors.contains(text), "{arguments}: {status}, {errors}");
     }
+}
+
+#[test]
+fn info_names_the_back_ends_and_settings() {
+    let (status, out, _) = finish(command(TESTER, "--info").env("ROCSHMEM_HEAP_SIZE", "2 MiB"));
+    assert_eq!(status, 0);
+    for wanted in
+        ["rocshmem-rs 0.", "\ncpu, sim: ", "\ncuda:", "\nhip:", "heap: 2097152 bytes", "ROCSHMEM_TIMEOUT=\"30\""]
+    {
+        assert!(out.contains(wanted), "{wanted}: {out}");
+    }
+    let (_, out, _) = finish(command(TESTER, "--info").env("ROCSHMEM_HEAP_SIZE", "lots"));
+    assert!(out.contains("settings: ROCSHMEM_HEAP_SIZE=\"lots\" is not valid"), "{out}");
+}
+
+#[test]
+fn logging_is_off_until_it_is_asked_for() {
+    let log = |level| finish(command(TESTER, "-t empty --iterations 1").env("ROCSHMEM_LOG", level)).2;
+    assert_eq!(log(""), "");
+    let [info, debug] = [" Info", "debug"].map(log);
+    assert!(info.contains("init pe=1 n_pes=2") && !info.contains("alloc"), "{info}");
+    assert!(debug.contains("alloc pe=0") && debug.contains("launch pe=1"), "{debug}");
+    assert!(log("loud").contains("use off, error, info or debug"));
 }

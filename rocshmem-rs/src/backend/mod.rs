@@ -3,6 +3,7 @@
 mod access;
 pub(crate) mod cpu;
 mod cuda;
+mod describe;
 pub(crate) mod gpu;
 #[cfg(feature = "hip")]
 mod hip;

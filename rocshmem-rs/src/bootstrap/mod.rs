@@ -112,6 +112,11 @@ pub(crate) fn meet(
     }
     let error = |kind| Error::new(Some(pe), Call::init, kind);
     let settings = config.settings().unwrap_or_default();
+    if let Some(level) = settings.log {
+        // It fails if the program or an earlier world has set a subscriber, which then gets the events.
+        let _ = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).try_init();
+    }
+    tracing::debug!(pe, n_pes, "joining");
     let (nodes, fabric) = match (network, settings.pes_per_node) {
         (Some(Network { nodes, fabric }), _) => (nodes, Some(fabric)),
         (None, Some(most)) if most < n_pes => return Err(needs_mpi(&format!("ROCSHMEM_PES_PER_NODE is {most}"))),

@@ -75,6 +75,7 @@ impl Heap {
             self.dropped_by_all(council, call)?
         };
         for start in agreed {
+            tracing::debug!(pe = council.pe().number(), offset = start, "free");
             self.release(start);
         }
         Ok(all.into_iter().map(|[bytes, align, _]| [bytes, align]).collect())
@@ -127,6 +128,7 @@ impl Heap {
             None => self.high_water.saturating_sub(range.start).min(bytes),
         };
         self.high_water = self.high_water.max(range.end);
+        tracing::debug!(pe = pe.number(), bytes, offset = range.start, "alloc");
         Ok((range.start, used))
     }
 }

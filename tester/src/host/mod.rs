@@ -6,14 +6,16 @@ mod plot;
 mod report;
 mod trial;
 
+use std::io::Write;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, io};
 
+use flate2::read::GzDecoder;
 pub use measure::Measured;
 use options::Options;
 use report::Report;
-use rocshmem::{Config, ErrorKind, Image, World};
+use rocshmem::{Backend, Config, ErrorKind, Image, World};
 pub use trial::{GUARD, Trial, bytes_of_pe};
 
 use crate::scenarios::SCENARIOS;
@@ -58,6 +60,8 @@ impl Variant {
     }
 }
 
+const PTX: &[u8] = include_bytes!("../scenarios.ptx.gz");
+
 const FAILED: u8 = 1;
 const WRONG_CALL: u8 = 2;
 
@@ -92,6 +96,9 @@ pub fn main() -> ExitCode {
 fn start(options: &Options) -> Result<u8, Stop> {
     if options.list {
         return Ok(report::list(&mut io::stdout()).map_or(FAILED, |()| 0));
+    }
+    if options.info {
+        return Ok(io::stdout().write_all(configure(options).describe().as_bytes()).map_or(FAILED, |()| 0));
     }
     let chosen = options.choose(SCENARIOS).map_err(Stop::Usage)?;
     let launched = rocshmem::launched_pes()?;
@@ -141,8 +148,10 @@ fn run(world: &World, options: &Options, chosen: &[(&Scenario, &Variant)]) -> ro
         feature = "hip" => include!(concat!(env!("OUT_DIR"), "/amd.rs")),
         _ => &[],
     };
+    let on_nvidia = world.info().backend == Backend::Cuda;
+    let ptx = on_nvidia.then(|| io::read_to_string(GzDecoder::new(PTX)).expect("scripts/kernels made the file"));
     // SAFETY: `scripts/kernels` and the build script compile this crate, and CI fails when the PTX is stale.
-    let module = world.load_module(unsafe { Image::new(Some(include_str!("../scenarios.ptx")), amd) })?;
+    let module = world.load_module(unsafe { Image::new(ptx.as_deref(), amd) })?;
     let bench = measure::Bench::new(world, &module, options, chosen);
     let mut report = (world.my_pe() == 0).then(|| Report::new(world, &module, options, bench.points()));
     let mut passed = true;

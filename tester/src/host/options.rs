@@ -36,7 +36,7 @@ fn message_size(text: &str) -> Result<usize, String> {
 #[command(name = "shmem_tester", version)]
 pub struct Options {
     /// A scenario, a comma-separated list of them, or `all`
-    #[arg(short, long, value_name = "NAME", value_delimiter = ',', required_unless_present_any = ["number", "list"])]
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', required_unless_present_any = ["number", "list", "info"])]
     test: Vec<String>,
     /// Only this variant of the scenarios
     #[arg(long, value_name = "NAME")]
@@ -86,6 +86,9 @@ pub struct Options {
     /// List the scenarios, their variants and their numbers
     #[arg(long)]
     pub list: bool,
+    /// Print the back ends, GPUs, peer access and settings, for a bug report
+    #[arg(long)]
+    pub info: bool,
     /// How to print the results
     #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true)]
     pub format: Format,

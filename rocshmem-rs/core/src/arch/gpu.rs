@@ -66,7 +66,7 @@ pub fn abort(fault: Fault) -> ! {
     #[cold]
     #[inline(never)]
     fn report(call: u32, cause: u32, first: Word, second: Word) -> ! {
- let [call, cause] = [call, cause].map(|tag| Word::new(tag.into()));
+        let [call, cause] = [call, cause].map(|tag| Word::new(tag.into()));
         // SAFETY: the words are a fault's, and the status is set as above.
         unsafe {
             // Reading the status twice keeps the smallest kernels within 16 registers.
