@@ -190,8 +190,23 @@ impl Team {
         Ok(row.zip(column).expect("a PE is in its own row and column"))
     }
 
-    /// Makes one team, or several disjoint ones, in a slot that is free on all their members.
     fn split(&self, start: usize, stride: isize, n_pes: usize) -> Result<Option<Self>> {
+        let union = |bits| Ok(self.council.gather(Call::split, bits)?.into_iter().fold(0, |all, bits| all | bits));
+        self.split_by(start, stride, n_pes, union)
+    }
+
+    /// Makes one team of existing PEs, or several disjoint ones, in a slot that is free on all their members.
+    ///
+    /// `union` ors its argument across the callers, among whom must be every member. It is a barrier,
+    /// and its bit 0 is the caller's to use.
+    #[doc(hidden)]
+    pub fn split_by(
+        &self,
+        start: usize,
+        stride: isize,
+        n_pes: usize,
+        mut union: impl FnMut(u128) -> Result<u128>,
+    ) -> Result<Option<Self>> {
         let (host, parent, _) = self.context.parts();
         let stride = if n_pes == 1 { 1 } else { stride };
         let my_pe = (0..n_pes).find(|&pe| start as isize + stride * pe as isize == self.my_pe() as isize);
@@ -199,9 +214,7 @@ impl Team {
         let shape = my_pe.map(|my_pe| Shape { start, stride: stride * parent.stride as isize, n_pes, my_pe });
         loop {
             let used = if shape.is_some() { host.pe.taken_slots() } else { 0 };
-            let all = self.council.gather(Call::split, used)?;
-            let slot = all.into_iter().fold(1 << WORLD_SLOT | 1 << SHARED_SLOT, |all, used| all | used).trailing_ones()
-                as usize;
+            let slot = (union(used)? | 1 << WORLD_SLOT | 1 << SHARED_SLOT).trailing_ones() as usize;
             if slot == SLOTS {
                 return Err(self.error(Call::split, ErrorKind::TooManyTeams));
             }
@@ -209,14 +222,9 @@ impl Team {
                 let lease = Arc::new(Lease::take(&host.pe, slot)?);
                 Some(Self::new(Host { _lease: Some(lease), ..host.clone() }, shape, slot))
             });
-            self.council.all_ok(Call::split, team.as_ref().map_or(Ok(()), Self::clear_scratch))?;
+            team.as_ref().map_or(Ok(()), Self::clear_scratch).map_err(|kind| host.pe.fail_with(Call::split, kind))?;
             // Another thread, splitting another team, may have taken the slot on some member.
-            if self
-                .council
-                .gather(Call::split, u8::from(team.is_some() == shape.is_some()))?
-                .iter()
-                .all(|&got| got != 0)
-            {
+            if union(u128::from(team.is_some() != shape.is_some()) << slot)? >> slot == 0 {
                 return Ok(team);
             }
         }

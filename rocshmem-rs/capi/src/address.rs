@@ -13,7 +13,7 @@ use crate::statics;
 use crate::types::bytes;
 
 /// An argument that must be a symmetric address. Nothing is assumed of it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct Address(pub usize);
 

@@ -9,6 +9,7 @@ mod export;
 #[macro_use]
 mod types;
 
+mod active_set;
 mod address;
 mod atomic;
 mod collective;
@@ -19,6 +20,7 @@ mod handle;
 mod lock;
 mod long_double;
 mod memory;
+mod old_collective;
 mod reduce;
 mod rma;
 mod routine;

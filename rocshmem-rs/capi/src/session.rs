@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use parking_lot::Mutex;
 use rocshmem::{Buffer, Result, World};
 
+use crate::active_set::ActiveSets;
 use crate::ending::{self, Sentry};
 use crate::handle::{self, Handle};
 use crate::memory::Allocations;
@@ -16,6 +17,7 @@ use crate::{environment, statics};
 /// What this process holds as a PE.
 pub struct Session {
     pub allocations: Allocations,
+    pub active_sets: ActiveSets,
     /// The allocation that holds the static variables.
     twin: Option<Buffer<u8>>,
     pub world: World,
@@ -60,7 +62,8 @@ pub fn open(routine: Routine, with_statics: bool, join: impl FnOnce() -> Result<
     let twin = if with_statics { statics::share(routine, &world) } else { None };
     handle::predefine(Handle::WORLD, &world);
     handle::predefine(Handle::SHARED, world.shared());
-    SESSION.store(Box::into_raw(Box::new(Session { allocations, twin, world })), Release);
+    let session = Session { allocations, active_sets: ActiveSets::default(), twin, world };
+    SESSION.store(Box::into_raw(Box::new(session)), Release);
     opened.sentry = Some(Sentry::post(routine));
     environment::introduce(routine);
 }
