@@ -10,9 +10,9 @@ use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mun
 
 use crate::bootstrap::Hub;
 use crate::error::ErrorKind;
-use crate::heap::MAX_ALIGN;
+use crate::heap::HOST_ALIGN;
 
-/// A mapping whose start is aligned to [`MAX_ALIGN`].
+/// A mapping whose start is aligned to [`HOST_ALIGN`].
 pub(crate) struct Mapping {
     reserved: usize,
     reserved_bytes: usize,
@@ -35,7 +35,7 @@ impl Mapping {
     }
 
     fn map(file: OwnedFd, bytes: usize) -> rustix::io::Result<Self> {
-        let reserved_bytes = bytes + MAX_ALIGN;
+        let reserved_bytes = bytes + HOST_ALIGN;
         // SAFETY: the kernel picks the reservation, and the file replaces only a part of it.
         unsafe {
             let reserved = mmap_anonymous(null_mut(), reserved_bytes, ProtFlags::empty(), MapFlags::PRIVATE)?;
@@ -49,12 +49,12 @@ impl Mapping {
     }
 
     pub fn start(&self) -> usize {
-        self.reserved.next_multiple_of(MAX_ALIGN)
+        self.reserved.next_multiple_of(HOST_ALIGN)
     }
 
     /// The file, and the addresses at which it is mapped.
     pub fn file(&self) -> (BorrowedFd<'_>, Range<usize>) {
-        (self.file.as_fd(), self.start()..self.start() + self.reserved_bytes - MAX_ALIGN)
+        (self.file.as_fd(), self.start()..self.start() + self.reserved_bytes - HOST_ALIGN)
     }
 }
 

@@ -108,11 +108,9 @@ impl Address {
             routine.fail(format_args!("{addr:#x} is not a symmetric address; {}", statics::advice()))
         };
         if bytes > place.room {
-            let what = if place.addr == addr { "the allocation" } else { "the static variables" };
-            let room = place.room;
-            routine.fail(format_args!(
-                "out of bounds: the call needs {bytes} bytes at {addr:#x}, and {what} ends within {room}"
-            ));
+            let (room, what) = (place.room, if place.addr == addr { "allocation" } else { "executable's segment" });
+            let needs = format_args!("the call needs {bytes} bytes at {addr:#x}");
+            routine.fail(format_args!("out of bounds: {needs}, and only {room} are left in the {what}"));
         }
         if place.constant {
             let Some(pe) = reader else { routine.fail(format_args!("{addr:#x} is a constant, and cannot be written")) };
@@ -206,28 +204,21 @@ impl Caller<'_> {
         Near::new(pointer.0, bytes, true)
     }
 
-    /// Copies local elements, which may be in a GPU's heap.
+    /// Copies local elements, which may be in a GPU's memory.
     pub fn read<T: Element>(self, pointer: Pointer, count: usize) -> Vec<T> {
-        let Near::<T>(Local { addr, bytes, private }, _) = self.near(pointer, count);
-        let mut values = vec![T::zeroed(); count];
-        let to = bytemuck::cast_slice_mut::<T, u8>(&mut values);
-        if !private {
-            self.check(self.get(to, self.sym(Address(addr), bytes), self.my_pe()));
-        } else if count != 0 {
-            // SAFETY: the program vouches for the elements.
-            to.copy_from_slice(unsafe { std::slice::from_raw_parts(addr as *const u8, bytes) });
+        let (Near::<T>(from, _), mut values) = (self.near(pointer, count), vec![T::zeroed(); count]);
+        if count != 0 {
+            let world = &self.routine.session().world;
+            // SAFETY: the program vouches for its elements.
+            self.check(unsafe { world.copy_bytes(values.as_mut_ptr().cast(), from.addr as _, from.bytes) });
         }
         values
     }
 
-    /// Stores one local element, which may be in a GPU's heap.
+    /// Stores one local element, which may be in a GPU's memory.
     pub fn write<T: Element>(self, pointer: Pointer, value: T) {
-        let Near::<T>(Local { addr, private, .. }, _) = self.near(pointer, 1);
-        if private {
-            // SAFETY: the program vouches for the element.
-            unsafe { (addr as *mut T).write_unaligned(value) };
-        } else {
-            self.check(self.put(self.sym(Address(addr), 1), &[value], self.my_pe()));
-        }
+        let (Near::<T>(to, _), world) = (self.near(pointer, 1), &self.routine.session().world);
+        // SAFETY: the program vouches for its element.
+        self.check(unsafe { world.copy_bytes(to.addr as _, (&raw const value).cast(), to.bytes) });
     }
 }

@@ -101,6 +101,8 @@ macro_rules! standard {
         plain!($name, $type: "inc" inc(), "add" add(value));
         fetching!($name, $type: "fetch_inc" fetch_inc(), "fetch_add" fetch_add(value));
         fetching!($name, $type: "compare_swap" compare_swap(cond, value));
+        deprecated!($name, $type: "_inc" inc() -> (), "_add" add(value) -> (), "_finc" fetch_inc() -> $type);
+        deprecated!($name, $type: "_fadd" fetch_add(value) -> $type, "_cswap" compare_swap(cond, value) -> $type);
     };
 }
 
@@ -108,6 +110,7 @@ macro_rules! extended {
     ($name:literal, $type:ty) => {
         plain!($name, $type: "set" set(value));
         fetching!($name, $type: "fetch" fetch(), "swap" swap(value));
+        deprecated!($name, $type: "_set" set(value) -> (), "_fetch" fetch() -> $type, "_swap" swap(value) -> $type);
     };
 }
 
@@ -118,23 +121,7 @@ macro_rules! bitwise {
     };
 }
 
-macro_rules! old_standard {
-    ($name:literal, $type:ty) => {
-        deprecated!($name, $type: "_inc" inc() -> (), "_add" add(value) -> (), "_finc" fetch_inc() -> $type);
-        deprecated!($name, $type: "_fadd" fetch_add(value) -> $type, "_cswap" compare_swap(cond, value) -> $type);
-    };
-}
-
-macro_rules! old_extended {
-    ($name:literal, $type:ty) => {
-        deprecated!($name, $type: "_set" set(value) -> (), "_fetch" fetch() -> $type, "_swap" swap(value) -> $type);
-    };
-}
-
 standard_amo_types!(standard);
 extended_amo_types!(extended);
 bitwise_amo_types!(bitwise);
-signed_types!(old_standard);
-signed_types!(old_extended);
-float_types!(old_extended);
 deprecated!("", i64: "swap" swap(value) -> i64);

@@ -7,7 +7,6 @@ macro_rules! rows {
     ($each:ident: $($name:literal $type:ty),+) => {$($each!($name, $type);)+};
 }
 
-/// The types of the deprecated atomics.
 macro_rules! signed_types {
     ($each:ident) => {
         rows!($each: "int" i32, "long" i64, "longlong" i64);

@@ -148,7 +148,7 @@ macro_rules! deprecated {
 }
 
 sync_types!(single);
-standard_amo_types!(sets);
+sync_types!(sets);
 old_integer_types!(deprecated);
 
 export! {

@@ -20,7 +20,7 @@ use self::gpu::{Device, Gpu};
 use crate::config::{Backend, Settings};
 use crate::council::Council;
 use crate::error::{ErrorKind, Result};
-use crate::heap::Layout;
+use crate::heap::{HOST_ALIGN, Layout};
 use crate::mapping::Mapping;
 use crate::world::Info;
 
@@ -132,6 +132,7 @@ fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let heap_limit =
         council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;
+    let stride = stride.next_multiple_of(HOST_ALIGN);
     let mapping = share_heaps(council, stride)?;
 
     let layout = Layout { base: mapping.start() + council.context.my_pe() * stride, stride };

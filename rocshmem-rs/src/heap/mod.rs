@@ -17,8 +17,10 @@ use crate::error::{ErrorKind, Result};
 use crate::team::SCRATCH_BYTES;
 use crate::world::World;
 
-/// The largest alignment that an allocation can ask for.
+/// The largest alignment that an allocation can ask for on every back end.
 pub(crate) const MAX_ALIGN: usize = 2 << 20;
+/// The same on `cpu` and `sim`, where it costs only addresses.
+pub(crate) const HOST_ALIGN: usize = 64 << 20;
 /// Allocations are whole cache lines, so that no two share one.
 const GRANULE: usize = 128;
 /// Where allocations start: after the teams' scratch spaces, and a page for a GPU's own words.
@@ -105,10 +107,10 @@ impl Heap {
         let requests = self.meet(council, call, [bytes, align])?;
         let show = |&[bytes, align]: &[usize; 2]| format!("{bytes} bytes aligned to {align}");
         council.require_same(call, "sizes", &requests, show)?;
-        if !align.is_power_of_two() || align > MAX_ALIGN {
-            return Err(
-                pe.error(call, ErrorKind::Invalid(format!("the alignment is a power of two up to 2 MiB, not {align}")))
-            );
+        let most = if pe.gpu().is_some() { MAX_ALIGN } else { HOST_ALIGN };
+        if !align.is_power_of_two() || align > most {
+            let message = format!("the alignment is a power of two up to {} MiB, not {align}", most >> 20);
+            return Err(pe.error(call, ErrorKind::Invalid(message)));
         }
 
         let range = (bytes <= self.limit)
@@ -153,8 +155,8 @@ impl World {
         self.alloc_aligned(len, GRANULE)
     }
 
-    /// Like [`alloc`](Self::alloc), at a multiple of `align`: a power of two up to 2 MiB. Every
-    /// buffer is aligned to 128 bytes at least.
+    /// Like [`alloc`](Self::alloc), at a multiple of `align`: a power of two up to 2 MiB, or 64 MiB
+    /// with no GPU. Every buffer is aligned to 128 bytes at least.
     pub fn alloc_aligned<T: Element>(&self, len: usize, align: usize) -> Result<Buffer<T>> {
         Ok(self.allocate(len, align)?.0)
     }

@@ -45,7 +45,7 @@ fn different_requests_are_an_error_that_gives_both() {
         let len = if world.my_pe() == 2 { 8192 } else { 64 };
         assert_fails(world.alloc::<u8>(len), "PE 0 has 64 bytes aligned to 128, PE 2 has 8192 bytes");
         assert_fails(world.alloc_aligned::<u8>(1, 48), "power of two");
-        assert_fails(world.alloc_aligned::<u8>(1, 4 << 20), "up to 2 MiB");
+        assert_fails(world.alloc_aligned::<u8>(1, 128 << 20), "MiB, not 134217728");
         if world.my_pe() == 0 {
             assert_fails(world.alloc::<u8>(1), "alloc: PE 1 called split");
         } else {

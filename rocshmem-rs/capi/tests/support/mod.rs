@@ -32,7 +32,11 @@ pub fn compile(name: &str, compiler: &str, source: &str, flags: &[&str]) -> Path
     let test = std::env::current_exe().unwrap();
     let libraries = test.parent().unwrap();
     let mut command = Command::new(compiler);
-    command.args(["-Wall", "-Wextra", "-Werror", "-pthread"]).args(flags).arg("-I").arg(package.join("include"));
+    command
+        .args(["-Wall", "-Wextra", "-Werror", "-Wfatal-errors", "-pthread"])
+        .args(flags)
+        .arg("-I")
+        .arg(package.join("include"));
     command.arg(package.join("tests").join(source)).arg("-o").arg(&program);
     command.arg("-L").arg(libraries).args(["-lrocshmem_rs", "-lm", "-Xlinker", "-rpath", "-Xlinker"]).arg(libraries);
     Outcome::of(&mut command).expect(0, &[]);
