@@ -110,6 +110,13 @@ impl World {
         self
     }
 
+    /// Whether init started MPI. From now on, ending it is up to the caller.
+    #[cfg(feature = "mpi")]
+    #[doc(hidden)]
+    pub fn keep_mpi(&mut self) -> bool {
+        self.mpi.take().is_some()
+    }
+
     /// What this world runs on.
     pub fn info(&self) -> &Info {
         &self.info

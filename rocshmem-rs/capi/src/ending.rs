@@ -2,10 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::Once;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Once, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -13,14 +13,15 @@ use rocshmem::Cause;
 
 use crate::routine::Routine;
 use crate::session;
-use crate::statics::BlockedSignals;
+use crate::statics::{BlockedSignals, is_forked_child};
 
 const EXIT: Routine = Routine(&"exit");
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// How long the program gets to end by itself once the job has failed.
 const GRACE: Duration = Duration::from_millis(300);
 
-static BEGUN: AtomicBool = AtomicBool::new(false);
+/// The status with which the job has been ended.
+static STATUS: OnceLock<u8> = OnceLock::new();
 /// `start_pes` asks for this.
 pub static FINALIZE_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
@@ -34,36 +35,45 @@ pub fn print(text: &str) {
     unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
 }
 
-/// Whether this process is on its way out of a job that has failed.
+/// Whether this process is on its way out of a job that has been ended.
 pub fn has_begun() -> bool {
-    BEGUN.load(Acquire)
+    STATUS.get().is_some()
 }
 
 /// Ends every PE with `status`.
-pub fn end_job(status: c_int) -> ! {
+pub fn end_job(status: u8) -> ! {
     if begin(status) {
         // SAFETY: no other thread of the library calls it.
-        unsafe { libc::exit(status) }
+        unsafe { libc::exit(status.into()) }
     }
     // This is an exit handler, or a thread that one may be waiting for.
     thread::sleep(GRACE);
-    flush_and_end(status)
+    end_at_once()
 }
 
 /// Tells the other PEs to end, and returns whether this is the first call.
-fn begin(status: c_int) -> bool {
+fn begin(status: u8) -> bool {
     if let Some(session) = session::current() {
-        drop(session.world.global_exit(status as u8));
+        drop(session.world.global_exit(status));
     }
-    !BEGUN.swap(true, AcqRel)
+    STATUS.set(status).is_ok()
 }
 
 /// Ends the process without its exit handlers, which would pull data from under running threads.
-fn flush_and_end(status: c_int) -> ! {
+fn end_at_once() -> ! {
+    wind_up();
+    // SAFETY: it only ends the process.
+    unsafe { libc::_exit((*STATUS.wait()).into()) }
+}
+
+/// The last steps of a PE whose job has been ended.
+fn wind_up() {
     // SAFETY: a null stream stands for all.
-    unsafe {
-        libc::fflush(null_mut());
-        libc::_exit(status)
+    unsafe { libc::fflush(null_mut()) };
+    #[cfg(feature = "mpi")]
+    if STATUS.get() == Some(&0) && !is_forked_child() {
+        // The other PEs need this long to flush their own output.
+        crate::mpi::abort_with_success(LOOK_EVERY + 2 * GRACE);
     }
 }
 
@@ -73,7 +83,7 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
     }
     if status as u8 != 0 {
         EXIT.say(format_args!("the program ended with status {status} before shmem_finalize, which ends the job"));
-        begin(status);
+        begin(status as u8);
     } else if FINALIZE_AT_EXIT.load(Acquire) {
         session::close(EXIT, true);
     }
@@ -83,12 +93,20 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static LAST_WORD: extern "C" fn() = {
-    extern "C" fn warn() {
-        if session::current().is_some() && !has_begun() {
+    extern "C" fn last_word() {
+        if is_forked_child() {
+            return;
+        }
+        if has_begun() {
+            return wind_up();
+        }
+        if session::current().is_some() {
             EXIT.say("the program ended without shmem_finalize; any PE that is still waiting will fail");
         }
+        #[cfg(feature = "mpi")]
+        crate::mpi::finalize();
     }
-    warn
+    last_word
 };
 
 /// A thread that ends this PE when the job has ended and the program, busy elsewhere, does not notice.
@@ -107,11 +125,11 @@ impl Sentry {
             let on_duty = |time| relieved.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
             while on_duty(LOOK_EVERY) {
                 let Some(error) = world.failure() else { continue };
-                if on_duty(GRACE) && !BEGUN.swap(true, AcqRel) {
+                if on_duty(GRACE) && STATUS.set(error.exit_status()).is_ok() {
                     if !matches!(error.cause(), Some(Cause::Exit { .. })) {
                         print(&format!("PE {}: {}\n", world.my_pe(), error.kind()));
                     }
-                    flush_and_end(error.exit_status().into());
+                    end_at_once();
                 }
             }
         };

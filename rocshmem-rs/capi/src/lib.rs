@@ -20,6 +20,8 @@ mod handle;
 mod lock;
 mod long_double;
 mod memory;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod old_collective;
 mod reduce;
 mod rma;

@@ -55,8 +55,8 @@ impl Routine {
 
     /// Writes a line on standard error, in one piece.
     pub fn say(self, message: impl Display) {
-        let launched = || Placement::from_launcher().ok().flatten().map(|placement| placement.pe);
-        let pe = session::latest_pe().or_else(launched).unwrap_or(0);
+        let launched = || Some(Placement::from_launcher().ok()?.map_or(0, |placement| placement.pe));
+        let pe = session::latest_pe().or_else(launched).map_or("?".into(), |pe| pe.to_string());
         ending::print(&format!("PE {pe}: {}: {message}\n", self.0));
     }
 
@@ -82,7 +82,7 @@ impl Routine {
     fn give_up(self, error: Error) -> ! {
         match error.kind() {
             // The PE that ended the job has said what there is to say.
-            _ if matches!(error.cause(), Some(Cause::Exit { .. })) => ending::end_job(error.exit_status().into()),
+            _ if matches!(error.cause(), Some(Cause::Exit { .. })) => ending::end_job(error.exit_status()),
             &ErrorKind::Fault(Cause::BadPe { pe, n_pes }) if (pe as isize) < 0 => {
                 self.fail(format_args!("there is no PE {}; the team has PEs 0 to {}", pe as isize, n_pes - 1))
             }

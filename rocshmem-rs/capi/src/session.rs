@@ -58,6 +58,8 @@ pub fn open(routine: Routine, with_statics: bool, join: impl FnOnce() -> Result<
     }
     let allocations = Allocations::new(environment::checks(routine));
     let world = routine.check(join());
+    #[cfg(feature = "mpi")]
+    let world = crate::mpi::adopt(world);
     LATEST_PE.store(world.my_pe(), Release);
     let twin = if with_statics { statics::share(routine, &world) } else { None };
     handle::predefine(Handle::WORLD, &world);

@@ -69,7 +69,7 @@ export! {
     }
 
     fn "shmem_global_exit"(_, status: c_int) -> ! {
-        ending::end_job(status)
+        ending::end_job(status as u8)
     }
 
     fn "shmem_query_initialized"(routine, initialized: Option<&mut c_int>) {

@@ -65,8 +65,18 @@ fn global_exit_ends_every_pe_and_flushes_its_output() {
         let outcome = run(case, &[]);
         outcome.expect(status, &flushed);
         assert_eq!(outcome.text.lines().count(), flushed.len(), "{}", outcome.text);
-        #[cfg(feature = "mpi")]
-        Outcome::of(crate::mpirun(3, &MISTAKES).arg(case)).expect(status, &["PE 1 has output"]);
+    }
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_job_under_mpirun_ends_in_the_same_ways() {
+    for launch in [crate::mpirun, crate::on_two_nodes] {
+        let run = |case| Outcome::of(launch(3, &MISTAKES).arg(case));
+        run("global exit 3").expect(3, &["PE 1 has output"]);
+        run("global exit 0 while others are busy").expect(0, &["PE 1 has output", "PE 2 has output"]);
+        run("no finalize").expect(0, &["PE 2: exit: the program ended without shmem_finalize"]);
+        run("early exit").expect(1, &["PE 1 died or left without calling finalize"]);
     }
 }
 

@@ -25,12 +25,22 @@ fn passes(n_pes: usize, job: &mut Command) {
 fn passes_every_way(n_pes: usize, program: PathBuf) {
     passes(n_pes, &mut oshrun(n_pes, &program));
     passes(n_pes, oshrun(n_pes, &program).env("ROCSHMEM_CHECK", "1"));
+    #[cfg(feature = "mpi")]
+    passes(n_pes, &mut on_two_nodes(n_pes, &program));
 }
 
 #[cfg(feature = "mpi")]
 fn mpirun(n_pes: usize, program: &std::path::Path) -> Command {
     let mut command = support::limited("mpirun");
-    command.args(["-n", &n_pes.to_string()]).arg(program).stdin(std::process::Stdio::null());
+    command.args(["--oversubscribe", "--allow-run-as-root", "-n", &n_pes.to_string()]).arg(program);
+    command.stdin(std::process::Stdio::null());
+    command
+}
+
+#[cfg(feature = "mpi")]
+fn on_two_nodes(n_pes: usize, program: &std::path::Path) -> Command {
+    let mut command = mpirun(n_pes, program);
+    command.env("ROCSHMEM_PES_PER_NODE", n_pes.div_ceil(2).to_string());
     command
 }
 
@@ -73,7 +83,8 @@ fn statics_in_each_kind_of_executable() {
         kinds.push(["-fPIE", "-pie", "-mcmodel=medium"]);
     }
     for (index, flags) in kinds.iter().enumerate() {
-        passes(2, &mut oshrun(2, compile(&format!("statics-{index}"), "cc", "statics.c", flags)));
+        let program = compile(&format!("statics-{index}"), "cc", "statics.c", flags);
+        if index == 0 { passes_every_way(2, program) } else { passes(2, &mut oshrun(2, program)) }
     }
 }
 
@@ -89,4 +100,5 @@ fn mpi_starts_and_ends_in_either_order() {
     for order in [["mpi", "shmem"], ["shmem", "mpi"]] {
         passes(3, mpirun(3, &program).args(order));
     }
+    passes(3, on_two_nodes(3, &program).args(["mpi", "shmem"]));
 }

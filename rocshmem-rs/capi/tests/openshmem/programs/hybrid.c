@@ -6,9 +6,9 @@
 static int rank, their_rank;
 
 int main(int argc, char **argv) {
-    int mpi_starts = !strcmp(argv[1], "mpi"), mpi_ends = !strcmp(argv[2], "mpi"), total;
+    int mpi_starts = !strcmp(argv[1], "mpi"), mpi_ends = !strcmp(argv[2], "mpi"), total, level;
     if (!mpi_starts) start();
-    MPI_Init(&argc, &argv);
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     if (mpi_starts) start();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     shmem_int_p(&their_rank, rank, next);
