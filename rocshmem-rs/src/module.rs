@@ -48,7 +48,7 @@ impl Module<'_> {
     ///
     /// It fails if the job has failed by then, on any PE, so partial data is never reported as done.
     pub fn launch<K: Kernel>(&self, grid: Grid, kernel: K) -> Result<()> {
-        self.check(grid, &kernel).map_err(|kind| self.world.error(Call::launch, kind))?;
+        self.check(grid, &kernel).map_err(|kind| self.world.host().pe.refuse_or_fail(Call::launch, kind))?;
         self.run(grid, kernel, None)
     }
 

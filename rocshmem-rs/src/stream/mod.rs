@@ -151,7 +151,7 @@ impl<'w> Stream<'w> {
     /// Queues a kernel, after the checks of [`Module::launch`]. One-sided.
     pub fn launch<K: Kernel>(&self, module: &Module<'_>, grid: Grid, kernel: K) -> Result<()> {
         self.require_own(Call::launch, &module.world.host().pe)?;
-        module.check(grid, &kernel).map_err(|kind| self.pe().error(Call::launch, kind))?;
+        module.check(grid, &kernel).map_err(|kind| self.pe().refuse_or_fail(Call::launch, kind))?;
         let used = Mutex::new(Vec::new());
         kernel.belongs(&|addr| {
             used.lock().push(addr);

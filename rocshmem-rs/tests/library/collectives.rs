@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
-use rocshmem::{Complex, Kind, Max, Min, Op, Product, Reduction, Span, Sum, bf16, f16};
+use rocshmem::{Complex, Kind, Max, Min, Op, Product, Reduction, Span, Stream, Sum, bf16, f16};
 use rocshmem_test_kernels::Collective::{self, *};
 use rocshmem_test_kernels::Together;
 
@@ -40,16 +40,37 @@ fn model(collective: Collective, sources: &[Vec<u8>], me: usize, len: usize, roo
     }
 }
 
-/// Members use different scopes, and nothing separates one collective from the next.
+fn on_a_stream(stream: &Stream<'_>, task: Together<'_>, n_pes: usize) -> Result<()> {
+    let Together { dst, src, spans, reduction, number, .. } = task;
+    match task.collective {
+        Broadcast => stream.broadcast(dst, src, number),
+        Fcollect => stream.fcollect(dst, src),
+        Collect => stream.collect(dst, src),
+        Alltoall => stream.alltoall(dst, src),
+        Alltoalls => stream.alltoalls(dst, src, number, 2, 3),
+        Alltoallv => stream.alltoallv(dst, spans, src, spans.slice(n_pes..)?),
+        Reduce => stream.reduce(dst, src, reduction),
+        ReduceScatter => stream.reduce_scatter(dst, src, reduction),
+        InclusiveScan => stream.inclusive_scan(dst, src),
+        ExclusiveScan => stream.exclusive_scan(dst, src),
+    }?;
+    stream.synchronize()
+}
+
 fn match_the_model(n_pes: usize, count: usize, longest: usize) {
     let lengths = prop_oneof![0..20usize, 0..600usize, 0..longest];
+    match_on(setups_with(usize::MAX), n_pes, count, longest, lengths);
+}
+
+/// Members use different scopes or a stream, and nothing separates one collective from the next.
+fn match_on(setups: Vec<Setup>, n_pes: usize, count: usize, longest: usize, lengths: impl Strategy<Value = usize>) {
     let cases =
-        cases(count, (select(&ALL[..]), lengths, 0..4usize, 1..100u32, [0..20usize, 0..20], 0..n_pes, any::<bool>()));
-    with_kernels(n_pes + 1, |world, module| {
+        cases(count, (select(&ALL[..]), lengths, 0..5usize, 1..100u32, [0..20usize, 0..20], 0..n_pes, any::<bool>()));
+    run_with_module(setups, n_pes + 1, |world, module| {
         let room = 3 * n_pes * longest.max(600) + 40;
         let (src, dst, spans) = (world.alloc(room)?, world.alloc(room)?, world.alloc(2 * n_pes)?);
         let Some(team) = world.split_strided(n_pes, -1, n_pes)? else { return Ok(()) };
-        let me = team.my_pe();
+        let (me, stream) = (team.my_pe(), world.stream()?.on(&team)?);
         for (index, &case @ (collective, len, scope, threads, [to, from], root, in_place)) in cases.iter().enumerate() {
             let sources: Vec<_> = (0..n_pes).map(|pe| pattern(index * n_pes + pe, 3 * n_pes * len)).collect();
             let own = &sources[me][..match collective {
@@ -67,10 +88,11 @@ fn match_the_model(n_pes: usize, count: usize, longest: usize) {
             let receives = (0..n_pes).map(|pe| span(pe, uneven(len, pe, me)));
             spans.write(&receives.chain((0..n_pes).map(|pe| span(pe, uneven(len, me, pe)))).collect::<Vec<_>>())?;
 
-            let (who, reduction) = (EVERYONE[(scope + me) % 4], Reduction::new(Kind::U8, Op::Sum).unwrap());
+            let (who, reduction) =
+                (EVERYONE.get((scope + me) % 5).copied(), Reduction::new(Kind::U8, Op::Sum).unwrap());
             let number = if collective == Broadcast { root } else { len };
             let task = Together {
-                who,
+                who: who.unwrap_or(Who::Host),
                 team: team.team(),
                 dst: dst.slice(to..)?,
                 src: source,
@@ -79,7 +101,10 @@ fn match_the_model(n_pes: usize, count: usize, longest: usize) {
                 reduction,
                 number,
             };
-            perform(&team, module, who, threads, task)?;
+            match who {
+                Some(who) => perform(&team, module, who, threads, task)?,
+                None => on_a_stream(&stream, task, n_pes)?,
+            }
             let mut found = vec![0; expected.len()];
             dst.read(&mut found)?;
             assert_bytes(&found, &expected, case);
@@ -101,6 +126,11 @@ fn a_team_of_two_matches_the_model() {
 #[test]
 fn a_team_of_five_matches_the_model() {
     match_the_model(5, 120, 20_000);
+}
+
+#[test]
+fn collectives_that_take_the_whole_gpu_match_the_model() {
+    match_on(gpu_setups(), 3, 40, 300_000, 265_000..300_000usize);
 }
 
 #[test]

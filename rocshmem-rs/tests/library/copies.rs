@@ -29,7 +29,7 @@ fn every_short_length_at_every_offset_and_scope() {
 fn puts_gets_and_messages_match_a_plain_copy() {
     let lengths = prop_oneof![0..100usize, 0..3000usize, 0..70_000usize];
     let cases = cases(150, (select(&EVERYONE[..]), 1..200u32, 0..3u32, 0..40usize, 0..40usize, lengths));
-    with_kernels(3, |world, module| {
+    everywhere(3, |world, module| {
         for &case @ (who, threads, way, to, from, len) in &cases {
             let (src, dst) =
                 (world.alloc_from(&pattern(world.my_pe(), from + len))?, world.alloc_from(&vec![GUARD; len + 80])?);
@@ -51,7 +51,7 @@ fn strided_copies_match_nested_loops() {
     let unit = select(&[1usize, 2, 4, 8, 16][..]);
     let shape = (unit, prop_oneof![Just(1usize), 0..90usize], 0..70usize, 0..4usize, [0..5usize, 0..5, 0..5, 0..5]);
     let cases = cases(200, (select(&EVERYONE[..]), 1..130u32, 3..5u32, shape));
-    with_kernels(2, |world, module| {
+    everywhere(2, |world, module| {
         let mailbox = world.alloc(0)?;
         for &case @ (who, threads, way, (unit, block, rows, planes, gaps)) in &cases {
             let (block, gaps) = (block * unit, gaps.map(|gap| gap * unit));

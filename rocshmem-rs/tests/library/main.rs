@@ -1,16 +1,20 @@
 //! The library, through its public interface.
 //!
 //! Tests run on `cpu` and on `sim`. When `ROCSHMEM_TEST_PTX` names the PTX of the test kernels they
-//! run on `cuda` instead.
+//! run on `cuda` instead. Without it, those that need no real lanes also run on fake GPUs.
 
 mod atomics;
 mod bootstrap;
 mod collectives;
 mod copies;
+mod cuda;
+mod drivers;
 mod failure;
+mod fake;
 mod heap;
 mod kernels;
 mod network;
+mod streams;
 mod teams;
 mod waits;
 
@@ -51,8 +55,41 @@ fn host_config() -> Config {
     configs().remove(0)
 }
 
+/// A configuration, and its machine if that is a fake.
+type Setup = (Config, Option<fake::Machine>);
+
+/// The real GPU, or else a fake of each kind.
+fn gpu_setups() -> Vec<Setup> {
+    match ptx() {
+        Some(_) => vec![(config(Backend::Cuda), None)],
+        None => fake::Machine::both().map(|machine| (machine.config(), Some(machine))).into(),
+    }
+}
+
+/// The GPUs, and with no real one the first `others` of the other configurations.
+fn setups_with(others: usize) -> Vec<Setup> {
+    let others = configs().into_iter().take(if ptx().is_some() { 0 } else { others });
+    others.map(|config| (config, None)).chain(gpu_setups()).collect()
+}
+
+fn run_on(setups: Vec<Setup>, test: impl Fn(Config)) {
+    for (config, machine) in setups {
+        test(config);
+        machine.inspect(fake::Machine::assert_clean);
+    }
+}
+
+fn run_with_module(setups: Vec<Setup>, n_pes: usize, main: impl Fn(&World, &Module<'_>) -> Result<()> + Sync) {
+    run_on(setups, |config| drop(config.run_threads(n_pes, |world| main(world, &load(world)?)).unwrap()));
+}
+
 fn on_host(n_pes: usize, main: impl Fn(&World) -> Result<()> + Sync) {
-    host_config().run_threads(n_pes, main).unwrap();
+    run_on(setups_with(1), |config| drop(config.run_threads(n_pes, &main).unwrap()));
+}
+
+/// Like [`with_kernels`], and on fake GPUs too, which have only some of the kernels.
+fn everywhere(n_pes: usize, main: impl Fn(&World, &Module<'_>) -> Result<()> + Sync) {
+    run_with_module(setups_with(usize::MAX), n_pes, main);
 }
 
 fn load(world: &World) -> Result<Module<'_>> {

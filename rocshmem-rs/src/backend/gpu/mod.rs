@@ -120,7 +120,9 @@ impl Pe {
     pub fn refuse_or_fail(&self, call: Call, kind: ErrorKind) -> Error {
         match kind {
             // In CUDA and HIP alike, these codes are for breaking the rules of a capture.
-            ErrorKind::Invalid(_) | ErrorKind::Driver { code: 900..=908, .. } => self.error(call, kind),
+            ErrorKind::Driver { code: 900..=908, .. } | ErrorKind::Invalid(_) | ErrorKind::Fault(_) => {
+                self.error(call, kind)
+            }
             _ => self.fail_with(call, kind),
         }
     }
