@@ -27,6 +27,12 @@ impl Host {
         self.pe.gpu().map_or(entry, |gpu| gpu.heaps.peer_offset(entry))
     }
 
+    #[cold]
+    #[inline(never)]
+    fn await_turn(&self, call: Call, team: Members) {
+        self.pe.gpu().inspect(|gpu| gpu.await_turn(&self.pe, call, &team));
+    }
+
     #[inline(never)]
     unsafe fn run_far(&self, call: Call, mut command: Command) -> Result<u64> {
         if let Some(gpu) = self.pe.gpu().filter(|_| self.on_gpu) {
@@ -62,6 +68,11 @@ unsafe impl Engine for Host {
     unsafe fn run<J: Job>(&self, call: Call, job: J) -> Result<u64> {
         // SAFETY: the caller's promise.
         unsafe {
+            if self.on_gpu
+                && let Some(&team) = job.team()
+            {
+                self.await_turn(call, team);
+            }
             if job.is_far() {
                 std::hint::cold_path();
                 return self.run_far(call, job.into());

@@ -1,5 +1,6 @@
 //! The build script of the project's own packages, whose AMD code is too large to check in.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::{env, fs, io};
 
@@ -24,18 +25,20 @@ fn build() -> Result<(), Error> {
     let (library, core) =
         (quoted(variable("CARGO_MANIFEST_DIR")? + "/src/lib.rs"), quoted(rocshmem_core::backend::SOURCE.into()));
     // A published package's own manifest would pick its core from the registry, whichever the program has.
-    let manifest = Path::new(&out).join("Cargo.toml");
     let text = format!(
         "package = {{ name = {package:?}, edition = \"2024\" }}\nlib.path = {library}\n\
          dependencies.rocshmem-core.path = {core}\nlints.rust.unexpected_cfgs = \"allow\"\nworkspace = {{}}\n"
     );
+    let work = setting("ROCSHMEM_BUILD_DIR").unwrap_or_else(|| format!("{out}/gpu"));
+    let folder = Path::new(&work).join(format!("{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text)));
+    let manifest = folder.join("Cargo.toml");
+    fs::create_dir_all(folder)?;
     fs::write(&manifest, text)?;
     // Cargo would run the script again for a manifest that is newer than the start of this run.
     fs::File::options().write(true).open(&manifest)?.set_modified(std::time::UNIX_EPOCH)?;
 
     let amd = |names: &str| Target::list(names).into_iter().filter(|target| *target != Target::Nvidia).collect();
     let asked: Vec<_> = amd(&setting("ROCSHMEM_GPU_TARGETS").unwrap_or_default());
-    let work = setting("ROCSHMEM_BUILD_DIR").unwrap_or_else(|| format!("{out}/gpu"));
     let mut list = String::new();
     for target in if asked.is_empty() { amd(DEFAULT) } else { asked } {
         let Target::Amd(gpu) = &target else { continue };

@@ -68,8 +68,8 @@ impl Stream<'_> {
 
 /// # Collectives
 ///
-/// Peers may make the same call on a stream, on the host or in a kernel. A team runs one collective
-/// at a time, so order those that this PE makes on different streams, or on a stream and the host.
+/// Peers may make the same call on a stream, on the host or in a kernel. A team's collectives run in the
+/// order of this PE's calls, whether those are on one stream, on several, or on the host.
 impl Stream<'_> {
     queued! {
         barrier, barrier_all, sync, sync_all [] ();

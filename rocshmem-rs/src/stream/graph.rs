@@ -20,10 +20,12 @@ pub(super) struct Recording {
     on_gpu: Option<Owned>,
     on_host: Vec<Step<'static>>,
     holds: Vec<Hold>,
+    teams: u128,
 }
 
 impl Recording {
-    pub fn hold(&mut self, hold: Hold) {
+    pub fn note(&mut self, hold: Hold, teams: u128) {
+        self.teams |= teams;
         self.holds.push(hold);
     }
 
@@ -108,6 +110,8 @@ impl<'w> Stream<'w> {
             return recording.on_host.iter().try_for_each(|step| step(self.world));
         };
         // SAFETY: the stream is alive, and the recording is kept until it has run.
-        self.enqueue(call, recording.clone(), |gpu, stream| unsafe { gpu.device.replay(stream, handle) })
+        self.enqueue(call, recording.teams, recording.clone(), |gpu, stream| unsafe {
+            gpu.device.replay(stream, handle)
+        })
     }
 }

@@ -88,7 +88,7 @@ pub struct CudaSym<'a, T> {
 impl<T> Drop for CudaSym<'_, T> {
     /// Passes the hold on to whatever cudarc has queued. A failure here has failed the job.
     fn drop(&mut self) {
-        let _ = self.stream.submit(Call::ptr, vec![self.addr as usize], |_| Ok(()), |_, _| Ok(()));
+        let _ = self.stream.submit(Call::ptr, vec![self.addr as usize], 0, |_| Ok(()), |_, _| Ok(()));
     }
 }
 

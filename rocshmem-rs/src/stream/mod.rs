@@ -159,7 +159,7 @@ impl<'w> Stream<'w> {
         });
         let (members, on_host) =
             (*self.world.parts().1, move |world: &World| Module { world, gpu: None }.run(grid, kernel, None));
-        self.submit(Call::launch, used.into_inner(), on_host, |_, stream| {
+        self.submit(Call::launch, used.into_inner(), 0, on_host, |_, stream| {
             let module = module.gpu.as_ref().expect("a GPU's module is loaded on it");
             // SAFETY: the arguments belong to this world, and stay held until the kernel has run.
             unsafe { module.enqueue(stream, members, grid, kernel) }
@@ -198,10 +198,12 @@ impl<'w> Stream<'w> {
     }
 
     /// Queues, captures or runs some work, and keeps the heap addresses in `used` from reuse meanwhile.
+    /// It has collectives on the GPU's `teams`.
     fn submit(
         &self,
         call: Call,
         used: Vec<usize>,
+        teams: u128,
         on_host: impl Fn(&World) -> Result<()> + Send + Sync,
         on_gpu: impl FnOnce(&Gpu, usize) -> driver::Result<()>,
     ) -> Result<()> {
@@ -210,7 +212,7 @@ impl<'w> Stream<'w> {
             return Err(error);
         }
         if let Some(recording) = &mut *recording {
-            recording.hold(pe.holds.take(used));
+            recording.note(pe.holds.take(used), teams);
             if pe.with_gpu(call, |gpu| on_gpu(gpu, self.shared.handle))?.is_none() {
                 // SAFETY: the work borrows nothing but the addresses that are now held.
                 unsafe { recording.push(on_host) };
@@ -221,13 +223,14 @@ impl<'w> Stream<'w> {
             drop(recording);
             return on_host(self.world);
         }
-        self.enqueue(call, pe.holds.take(used), on_gpu)
+        self.enqueue(call, teams, pe.holds.take(used), on_gpu)
     }
 
     /// Queues work on the GPU, and keeps `kept` until it has run.
     fn enqueue(
         &self,
         call: Call,
+        teams: u128,
         kept: impl Send + 'static,
         work: impl FnOnce(&Gpu, usize) -> driver::Result<()>,
     ) -> Result<()> {
@@ -241,7 +244,7 @@ impl<'w> Stream<'w> {
                 )),
                 (false, _) => {
                     let owned = if let Owner::Library(owned) = owner { owned.clone() } else { None };
-                    gpu.submit(pe, call, *handle, Box::new((kept, owned)), || work(gpu, *handle))
+                    gpu.submit(pe, call, *handle, teams, Box::new((kept, owned)), || work(gpu, *handle))
                 }
             }
         });

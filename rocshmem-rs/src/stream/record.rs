@@ -108,7 +108,8 @@ impl Stream<'_> {
             self.settle(call, "a slice or pageable memory; use symmetric, device or pinned memory")?;
             return on_host(self.world);
         }
-        self.submit(call, used, on_host, |gpu, stream| {
+        let teams = located.iter().filter_map(|step| Some(pe.gpu()?.bit_of(step.command.team()?)));
+        self.submit(call, used, teams.fold(0, |all, team| all | team), on_host, |gpu, stream| {
             // SAFETY: as above, and the GPU can reach them.
             located.iter().try_for_each(|step| unsafe { gpu.enqueue(stream, step.call, step.command, step.then) })
         })

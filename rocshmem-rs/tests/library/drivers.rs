@@ -1,6 +1,8 @@
 //! What the GPU back ends share, on fake GPUs.
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rocshmem::driver::{Resource, Sharing};
 use rocshmem::{Cmp, Placement, Pointer, Signal, Strided, Sum, UniqueId};
@@ -40,6 +42,7 @@ fn tour(world: &World) -> Result<()> {
     let raw = unsafe { world.stream_from_raw(stream.as_raw()) }?;
     raw.put_signal(words.slice(..0)?, words.slice(..0)?, words.at(1), Signal::Add(1), next)?;
     stream.replay(&stream.capture(|| stream.reduce(&data, &data, Sum))?)?;
+    world.stream()?.barrier_all()?;
     stream.synchronize()?;
     let (sum, flags) = (world.g(data.at(3998), next)?, words.to_vec()?);
     assert_eq!((sum as usize, flags), (world.n_pes(), vec![7, 1]));
@@ -64,6 +67,7 @@ fn fails_cleanly_at_every_call(backend: Backend, pinned: bool) {
         .filter(|&((gpu, _), _)| gpu == 1)
         .flat_map(|((gpu, function), count)| (1..=count.min(most(function))).map(move |nth| (gpu, function, nth)));
     let (places, named) = (parking_lot::Mutex::new(places), format!("error {INJECTED}"));
+    let fatal = AtomicUsize::new(0);
     let check = || {
         while let Some(place @ (_, function, _)) = { places.lock().next() } {
             let (machine, outcomes) = run(Some(place));
@@ -72,9 +76,11 @@ fn fails_cleanly_at_every_call(backend: Backend, pinned: bool) {
             let may_recover = matches!(function, "enter" | "create" | "export" | "import" | "map" | "allow");
             let recovered = outcomes.iter().all(Result::is_ok) && (may_recover || !machine.state.lock().failed);
             assert!(recovered || outcomes.iter().all(names), "{place:?}: {outcomes:?}");
+            fatal.fetch_add(usize::from(!recovered), Relaxed);
         }
     };
     std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(check))));
+    assert!(fatal.into_inner() >= 40, "most of the calls should have been reached");
 }
 
 #[test]
@@ -132,8 +138,8 @@ fn a_wrong_choice_of_gpu_or_heap_is_named_on_every_pe() {
 #[test]
 fn the_programs_own_gpu_memory_streams_and_captures_work_and_another_gpus_are_refused() {
     let [_, machine] = Machine::both();
-    // SAFETY: each handle is new, is used under its own GPU, and is released last.
     let main = || -> Result<()> {
+        // SAFETY: each handle is new, is used under its own GPU, and is released last.
         unsafe {
             let [(far, theirs, foreign), (gpu, ours, raw)] = [1, 2].map(|ordinal| {
                 let gpu = machine.gpu(ordinal);

@@ -187,6 +187,28 @@ fn queued_work_keeps_its_buffers_and_stream_and_holds_up_no_host_call() {
 }
 
 #[test]
+fn a_teams_collectives_keep_their_order_across_streams_and_the_host() {
+    run_with_module(gpu_setups(), 2, |world, _| {
+        let (first, second, go) = (world.stream()?, world.stream()?, world.signal_word()?);
+        let (value, all, last) = (world.alloc_from(&[world.my_pe() + 1])?, world.alloc(2)?, world.alloc(2)?);
+        let sum = first.capture(|| first.reduce(&value, &value, Sum))?;
+        world.gather(())?;
+        // PE 0's first collective cannot start until well after its others have been called.
+        if world.my_pe() == 0 {
+            first.wait_until(&go, Cmp::Eq(1))?;
+        } else {
+            std::thread::sleep(Duration::from_millis(50));
+            world.p(&go, 1, 0)?;
+        }
+        first.replay(&sum)?;
+        second.fcollect(&all, &value)?;
+        world.reduce(&last, &all, Sum)?;
+        assert_eq!(last.to_vec()?, [6, 6]);
+        Ok(())
+    });
+}
+
+#[test]
 fn bad_arguments_and_foreign_things_are_refused() {
     let other = host_config().init().unwrap();
     let (foreign, module, stream) = (other.signal_word().unwrap(), load(&other).unwrap(), other.stream().unwrap());
@@ -203,8 +225,8 @@ fn bad_arguments_and_foreign_things_are_refused() {
         // SAFETY: none of these is used.
         unsafe {
             assert_fails(Pointer::<u64>::new(std::ptr::null(), 1), "is null");
-            assert_fails(Pointer::new(4 as *const u64, 1), "not aligned");
-            assert_fails(Pointer::new(8 as *const u64, usize::MAX), "past the end");
+            assert_fails(Pointer::new(words.sym().as_ptr().byte_add(4), 1), "not aligned");
+            assert_fails(Pointer::new(words.sym().as_ptr(), usize::MAX), "past the end");
             stream.put(&words, Pointer::new(std::ptr::null(), 0)?, 0)?;
         }
         stream.synchronize()?;

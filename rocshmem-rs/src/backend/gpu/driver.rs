@@ -124,6 +124,8 @@ pub trait Driver: Send + Sync {
     fn event(&self) -> Result<usize>;
     /// Queues an event.
     unsafe fn record(&self, stream: usize, event: usize) -> Result<()>;
+    /// Has a stream wait for an event, as it was last recorded.
+    unsafe fn follow(&self, stream: usize, event: usize) -> Result<()>;
     /// Whether its stream has reached the event.
     unsafe fn has_happened(&self, event: usize) -> Result<bool>;
 

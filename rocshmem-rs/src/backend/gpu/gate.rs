@@ -5,6 +5,8 @@
 //! So such calls wait here instead, where launches can pass them. All worlds of a process share
 //! the driver's contexts, so this is a static. Work that is queued on a stream counts as running.
 
+use std::time::Duration;
+
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// The kernels that are running. A reader-writer lock would make a new one queue behind a waiting writer.
@@ -29,6 +31,10 @@ impl Drop for Running {
 /// Waits until no kernel of the library runs in this process, and holds off new ones.
 pub(super) fn idle() -> MutexGuard<'static, usize> {
     let mut running = RUNNING.lock();
-    ENDED.wait_while(&mut running, |running| *running != 0);
+    let busy = |running: &mut usize| *running != 0;
+    if ENDED.wait_while_for(&mut running, busy, Duration::from_secs(30)).timed_out() {
+        eprintln!("rocshmem: init, load_module or the end of a world is still waiting for the kernels of this process");
+        ENDED.wait_while(&mut running, busy);
+    }
     running
 }

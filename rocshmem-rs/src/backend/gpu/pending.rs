@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Call;
-use rocshmem_core::backend::Watch;
+use rocshmem_core::backend::{Members, Watch, scratch};
 
 use super::device::Owned;
 use super::driver::{Resource, Result};
@@ -25,6 +25,8 @@ const BATCH: usize = 256;
 struct Work {
     call: Call,
     stream: usize,
+    /// One bit for the slot of each team that it makes a collective on.
+    teams: u128,
     /// It follows the work on the stream.
     event: Owned,
     _kept: Box<dyn Send>,
@@ -40,6 +42,9 @@ pub(super) struct Pending {
 impl Gpu {
     /// Has `enqueue` put work on `stream`, and keeps `kept` until that has run. The GPU must be selected.
     ///
+    /// The work goes behind what other streams have queued for any of `teams`. Collectives that
+    /// overtook each other on one PE would meet the wrong ones on the rest.
+    ///
     /// # Safety
     /// The stream must be alive, and not capturing.
     pub unsafe fn submit(
@@ -47,6 +52,7 @@ impl Gpu {
         pe: &Pe,
         call: Call,
         stream: usize,
+        teams: u128,
         kept: Box<dyn Send>,
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
@@ -56,6 +62,17 @@ impl Gpu {
             // SAFETY: the event is new.
             None => unsafe { device.own(Resource::Event, device.event()?) },
         };
+        let mut unordered = teams;
+        for earlier in self.pending.work.lock().iter().rev() {
+            if earlier.teams & unordered != 0 && earlier.stream != stream {
+                // SAFETY: the caller vouches for the stream, and the event is alive.
+                unsafe { device.follow(stream, earlier.event.handle) }?;
+            }
+            unordered &= !earlier.teams;
+            if unordered == 0 {
+                break;
+            }
+        }
         let running = gate::running();
         // SAFETY: the caller vouches for the stream.
         unsafe {
@@ -67,7 +84,7 @@ impl Gpu {
             }
         }
         let mut work = self.pending.work.lock();
-        work.push(Work { call, stream, event, _kept: kept, _running: running });
+        work.push(Work { call, stream, teams, event, _kept: kept, _running: running });
         if work.len().is_multiple_of(BATCH) {
             drop(work);
             self.sweep(pe);
@@ -99,6 +116,18 @@ impl Gpu {
         let events: Vec<_> = work.extract_if(.., has_ended).map(|work| work.event).collect();
         self.pending.spare_events.lock().extend(events);
         work.is_empty()
+    }
+
+    /// The bit that stands for `team` in a set of teams.
+    pub fn bit_of(&self, team: &Members) -> u128 {
+        1 << ((team.scratch - self.heaps.layout.base) / scratch::BYTES)
+    }
+
+    /// Waits for the collectives that are queued on `team`, so that the host's comes after them.
+    pub fn await_turn(&self, pe: &Pe, call: Call, team: &Members) {
+        let is_free = || self.pending.work.lock().iter().all(|work| work.teams & self.bit_of(team) == 0);
+        // Once the job has failed, the collective does too.
+        let _ = wait(pe, call, || Ok(is_free() || self.sweep(pe) || pe.control.failure().is_some()));
     }
 
     /// Waits for all queued work.

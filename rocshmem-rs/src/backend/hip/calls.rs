@@ -166,6 +166,10 @@ impl Driver for Hip {
         unsafe { hip!(hipEventRecord(event as _, stream as _)) }
     }
 
+    unsafe fn follow(&self, stream: usize, event: usize) -> Result<()> {
+        unsafe { hip!(hipStreamWaitEvent(stream as _, event as _, 0)) }
+    }
+
     unsafe fn has_happened(&self, event: usize) -> Result<bool> {
         is_done(unsafe { sys::hipEventQuery(event as _) })
     }

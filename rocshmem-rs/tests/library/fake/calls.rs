@@ -164,6 +164,21 @@ impl Driver for Gpu {
         Ok(())
     }
 
+    unsafe fn follow(&self, stream: usize, event: usize) -> Result<()> {
+        self.call("follow")?;
+        let happened = self.with(Resource::Event, event, |thing| match thing {
+            Thing::Event(happened) => happened.clone(),
+            _ => unreachable!(),
+        });
+        let wait = move || {
+            while !happened.load(SeqCst) {
+                std::thread::yield_now();
+            }
+        };
+        self.push(stream, Arc::new(wait));
+        Ok(())
+    }
+
     unsafe fn has_happened(&self, event: usize) -> Result<bool> {
         self.call("has_happened")?;
         Ok(self.with(Resource::Event, event, |thing| matches!(thing, Thing::Event(happened) if happened.load(SeqCst))))
