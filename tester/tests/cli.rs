@@ -199,9 +199,11 @@ fn mpirun_starts_one_job_of_four() {
     };
     let (status, out, errors) = mpirun("-t ping_pong");
     assert!(status == 0 && out.contains("4 PEs") && out.matches("PASS").count() == 1, "{out}{errors}");
-    for (arguments, text) in
-        [("-t pong", "unknown test"), ("-t empty -n 3", "leave out -n"), ("-t empty --backend hip", "the hip back end is not available")]
-    {
+    for (arguments, text) in [
+        ("-t pong", "unknown test"),
+        ("-t empty -n 3", "leave out -n"),
+        ("-t empty --backend hip", "the hip back end is not available"),
+    ] {
         let (status, _, errors) = mpirun(arguments);
         assert!(status == 2 && errors.contains(text), "{arguments}: {status}, {errors}");
     }

@@ -7,6 +7,7 @@ mod describe;
 pub(crate) mod gpu;
 #[cfg(feature = "hip")]
 mod hip;
+mod room;
 pub(crate) mod sim;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +18,7 @@ use rustix::process::{Resource, getrlimit};
 
 use self::gpu::driver::Vendor;
 use self::gpu::{Device, Gpu};
+use self::room::host_memory;
 use crate::config::{Backend, Settings};
 use crate::council::Council;
 use crate::error::{ErrorKind, Result};
@@ -108,11 +110,6 @@ fn vendor(settings: &Settings) -> Result<Option<&dyn Vendor>, ErrorKind> {
         Backend::Hip => Some(amd.ok_or_else(|| ErrorKind::Unavailable(not_built.into()))?),
         Backend::Auto => [&cuda::Nvidia as &dyn Vendor].into_iter().chain(amd).find(|vendor| vendor.count().is_ok()),
     })
-}
-
-fn host_memory() -> usize {
-    let system = rustix::system::sysinfo();
-    system.totalram as usize * system.mem_unit as usize
 }
 
 /// Host memory for a heap of `stride` bytes for each PE. Collective.

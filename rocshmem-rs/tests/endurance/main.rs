@@ -6,6 +6,8 @@ mod actor;
 mod kills;
 mod limits;
 mod model;
+#[cfg(feature = "mpi")]
+mod nodes;
 mod step;
 mod stress;
 
@@ -20,6 +22,13 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tempfile::NamedTempFile;
 
 const PART: &str = "ROCSHMEM_TEST_PART";
+/// Four ranks that talk TCP on the loopback interface.
+#[cfg(feature = "mpi")]
+#[rustfmt::skip]
+const MPIRUN: &[&str] = &[
+    "mpirun", "--oversubscribe", "--allow-run-as-root", "-n", "4", "--mca", "pml", "ob1", "--mca", "btl", "self,tcp",
+    "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo",
+];
 
 /// Runs the calling test again with these words as its part, behind `wrapper` if that is not empty.
 fn again(wrapper: &[&str], part: &str) -> Command {

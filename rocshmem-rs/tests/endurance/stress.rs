@@ -138,11 +138,6 @@ fn threads_on_three_nodes() {
 #[cfg(feature = "mpi")]
 #[test]
 fn processes_under_mpirun() {
-    let mpirun: Vec<_> = MPIRUN.split(' ').collect();
-    run(&mpirun, "cpu", "launched", 4, 50_000);
-    run(&mpirun, "cpu", "launched", 2, 10_000);
+    run(MPIRUN, "cpu", "launched", 4, 50_000);
+    run(MPIRUN, "cpu", "launched", 2, 10_000);
 }
-
-#[cfg(feature = "mpi")]
-const MPIRUN: &str = "mpirun --oversubscribe --allow-run-as-root -n 4 --mca pml ob1 --mca btl self,tcp \
-                      --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo";

@@ -14,6 +14,7 @@ mod fake;
 mod heap;
 mod kernels;
 mod network;
+mod strangers;
 mod streams;
 mod teams;
 mod waits;
