@@ -5,12 +5,12 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Fault;
-use rocshmem_core::backend::{self, Board, Record, Ring, Status};
+use rocshmem_core::backend::{Board, Note, Record, Ring, Status};
 
 use crate::bootstrap::{Hub, Placement};
 use crate::council;
@@ -21,8 +21,8 @@ use crate::mapping::Mapping;
 /// What one PE shows the others.
 #[repr(C, align(128))]
 pub(crate) struct Slot {
-    claim: AtomicU32,
-    tickets: AtomicU64,
+    /// The words of [`Status::claim`].
+    claim: [AtomicU64; 4],
     finalized: AtomicBool,
     /// When its latest long wait began, and when that wait last polled.
     pub stalled_since: AtomicU64,
@@ -64,19 +64,28 @@ impl Control {
         Ok(Self { mapping, presence, pe, n_pes, node, timeout })
     }
 
-    /// Where the ring of the node's PE `index` starts. Every part is whole pages of any size.
+    fn note_offset(n_pes: usize, index: usize) -> usize {
+        size_of::<Board>() + 2 * n_pes * size_of::<Record>() + index * size_of::<Note>()
+    }
+
+    /// Where the slots start. What comes before is pinned, and so is whole pages of any size.
+    fn slots_offset(n_pes: usize, node_pes: usize) -> usize {
+        Self::ring_offset(n_pes, node_pes, node_pes).next_multiple_of(64 << 10)
+    }
+
+    /// Where the ring of the node's PE `index` starts, after the board, its records and the node's notes.
     fn ring_offset(n_pes: usize, node_pes: usize, index: usize) -> usize {
-        let ring = if node_pes == n_pes { 0 } else { Ring::SLOTS as usize * size_of::<backend::Slot>() };
-        (size_of::<Board>() + 2 * n_pes * size_of::<Record>()).next_multiple_of(64 << 10) + index * ring
+        let ring = if node_pes == n_pes { 0 } else { Ring::BYTES };
+        Self::note_offset(n_pes, node_pes).next_multiple_of(align_of::<Slot>()) + index * ring
     }
 
     fn heaps_offset(n_pes: usize, node_pes: usize) -> usize {
-        Self::ring_offset(n_pes, node_pes, node_pes) + node_pes * size_of::<Slot>()
+        Self::slots_offset(n_pes, node_pes) + node_pes * size_of::<Slot>()
     }
 
-    /// The size of what kernels reach: the board with its records, and the rings.
+    /// The size of what kernels reach: the board with its records and notes, and the rings.
     pub fn board_bytes(&self) -> usize {
-        Self::ring_offset(self.n_pes, self.node.len(), self.node.len())
+        Self::slots_offset(self.n_pes, self.node.len())
     }
 
     pub fn spans_nodes(&self) -> bool {
@@ -114,12 +123,15 @@ impl Control {
     pub fn status(&self) -> Status {
         let (board, claim) = (self.mapping.start(), self.slot().claim.as_ptr() as usize);
         let slots = board + Self::ring_offset(self.n_pes, self.node.len(), self.pe - self.node.start);
-        let ring = if self.spans_nodes() {
-            Ring { slots, tickets: self.slot().tickets.as_ptr() as usize }
-        } else {
-            Ring::NONE
-        };
-        Status { board, claim, timeout: self.timeout, record: 2 * self.pe as u32, ring }
+        let ring = if self.spans_nodes() { Ring { slots, tickets: claim + 8 } } else { Ring::NONE };
+        let note = board + Self::note_offset(self.n_pes, self.pe - self.node.start);
+        Status { board, claim, note, timeout: self.timeout, record: 2 * self.pe as u32, ring }
+    }
+
+    /// The last words of a long wait on this PE's GPU.
+    pub fn note(&self) -> Note {
+        // SAFETY: the note is on the board. Words of two notes can mix, which would only garble a message.
+        unsafe { (self.status().note as *const Note).read_volatile() }
     }
 
     /// The PE on which the job failed, and why.

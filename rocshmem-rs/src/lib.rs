@@ -64,6 +64,7 @@ mod host;
 mod image;
 mod launcher;
 mod mapping;
+mod mismatch;
 mod module;
 mod net;
 mod pe;

@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::control::Control;
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Layout;
+use crate::mismatch::Mismatches;
 use crate::net::{Fabric, Net, Nodes};
 use crate::stream::Holds;
 use crate::watch::Watcher;
@@ -40,6 +41,7 @@ pub(crate) struct Pe {
     /// One bit for each team slot in use.
     pub team_slots: Mutex<u128>,
     pub holds: Holds,
+    pub mismatches: Mismatches,
     /// The number of collective launches so far.
     pub launches: AtomicU64,
 }
@@ -52,7 +54,7 @@ impl Pe {
         nodes: Nodes,
         fabric: Option<Box<dyn Fabric>>,
     ) -> Arc<Self> {
-        let (memory, dropped, launches, team_slots, holds) = Default::default();
+        let (memory, dropped, launches, team_slots, holds, mismatches) = Default::default();
         Arc::new_cyclic(|pe| {
             let net = fabric.map(|fabric| Net::new(pe.clone(), &control, fabric));
             Self {
@@ -66,6 +68,7 @@ impl Pe {
                 dropped,
                 team_slots,
                 holds,
+                mismatches,
                 launches,
             }
         })

@@ -129,6 +129,7 @@ impl Deref for Team {
 impl Team {
     pub(crate) fn new(host: Host, shape: Shape, slot: usize) -> Self {
         tracing::debug!(pe = host.pe.number(), slot, shape.start, shape.stride, shape.n_pes, "team");
+        host.pe.mismatches.watch(slot, shape);
         let council = Council::new(&host.pe, shape, slot);
         Self { context: shape.context(host, slot * scratch::BYTES), council }
     }

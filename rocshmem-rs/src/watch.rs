@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use rocshmem_core::backend::{Command, Cpu, Patience, Trouble, Vectors, Waiting, Watch, call_ahead, scratch};
+use rocshmem_core::backend::{Command, Cpu, LONG_WAIT, Patience, Trouble, Vectors, Waiting, Watch};
 use rocshmem_core::{Call, Cause, Fault};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -22,9 +22,6 @@ const LOOK_EVERY: u64 = 50 * MILLISECOND;
 /// The simulator calls it a deadlock once every PE has waited this long.
 const DEADLOCK_AFTER: u64 = 2000 * MILLISECOND;
 const REPORT_AFTER: u64 = 30_000 * MILLISECOND;
-
-/// A wait for a host collective looks for a PE that is in another one after this long.
-const SUSPECT_AFTER: u64 = 500 * MILLISECOND;
 
 /// What a PE's waits share.
 pub(crate) struct Watcher {
@@ -133,8 +130,16 @@ impl Pe {
                 return Err(call.fault(Cause::Deadlock { wanted, found }));
             }
         }
-        self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}"));
+        if waited >= LONG_WAIT {
+            self.wait_is_long(now, waited, waiting);
+        }
         Ok(self.net.as_ref().map_or(Some(waited), |net| net.help(self).map(|idle| idle.min(waited))))
+    }
+
+    /// Looks for the reason of a host thread's or a kernel's wait, and in time reports it.
+    pub fn wait_is_long(&self, now: u64, waited: u64, Waiting { call, wanted, found }: Waiting) {
+        self.look_for_mismatch(now);
+        self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}"));
     }
 
     /// Says that a long wait goes on, each time that its length has doubled.
@@ -148,38 +153,13 @@ impl Pe {
             );
         }
     }
-
-    /// A PE that is in a collective of the world which this PE has not entered, and that call.
-    fn skipped(&self) -> Option<Cause> {
-        if let Some(net) = &self.net {
-            return net.skipped(self);
-        }
-        let memory = self.memory.get()?;
-        // SAFETY: every heap starts with the world's scratch space.
-        self.ahead(|pe| unsafe { memory.peek(self.heap_of(Space::Heap, pe) + scratch::STATE) })
-    }
-
-    /// A PE of this node whose `state` word shows it in a collective that this PE has not entered.
-    pub fn ahead(&self, state: impl Fn(usize) -> Option<u64>) -> Option<Cause> {
-        let ours = state(self.number())?;
-        self.control.node.clone().find_map(|pe| Some(Cause::Skipped { pe, call: call_ahead(ours, state(pe)?)? }))
-    }
 }
 
 impl Watch for Pe {
     fn idle(&self, patience: &mut Patience, waiting: Waiting) -> Result<(), Fault> {
-        let Some(idle) = self.review_stall(patience, waiting)? else { return Ok(()) };
-        // These calls meet on the control memory, so a PE that is in a barrier instead would never notice them.
-        let of_the_world =
-            matches!(waiting.call, Call::alloc | Call::free | Call::load_module | Call::launch | Call::finalize);
-        if of_the_world
-            && patience.polls.is_multiple_of(128)
-            && now() - patience.since >= SUSPECT_AFTER
-            && let Some(cause) = self.skipped()
-        {
-            return Err(waiting.call.fault(cause));
+        if let Some(idle) = self.review_stall(patience, waiting)? {
+            rest(idle);
         }
-        rest(idle);
         Ok(())
     }
 

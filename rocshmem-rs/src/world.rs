@@ -136,6 +136,9 @@ impl World {
             gpu.drain(&self.host().pe, Call::finalize);
         }
         self.council.barrier(Call::finalize)?;
+        if let Some(net) = &self.host().pe.net {
+            net.settle(&self.host().pe, Call::finalize)?;
+        }
         if let Some(error) = self.host().pe.failure(Call::finalize) {
             return Err(error);
         }
@@ -171,7 +174,7 @@ struct Presence(Arc<Pe>);
 impl Presence {
     fn leave_network(&self) {
         if let Some(net) = &self.0.net {
-            net.leave(&self.0, self.0.control.has_finalized());
+            net.leave(&self.0);
         }
     }
 }

@@ -70,13 +70,15 @@ pub enum Cause {
     Indivisible { len: usize, parts: usize },
     /// A message's tag is zero.
     ZeroTag,
-    /// Sender and receiver disagree on a length in bytes.
+    /// In `alltoallv`, sender and receiver disagree on a length in bytes.
     CountsDiffer { sent: usize, expected: usize },
-    /// A PE passed another root, type or operator to the same collective.
+    /// A PE passed another length to the same collective: this many bytes for each block.
+    LengthsDiffer { pe: usize, theirs: usize },
+    /// A PE passed another root, type, operator or range to the same collective.
     ArgumentsDiffer { pe: usize },
     /// Two threads or groups of one PE are in collectives of the same team.
     Concurrent,
-    /// A PE is in a collective of the world that this PE, which is in another, has skipped.
+    /// A PE is in a collective that this PE, which is in another of the same team, has skipped.
     Skipped { pe: usize, call: Call },
     /// `clear_lock` found the lock free.
     NotLocked,
@@ -190,8 +192,11 @@ impl fmt::Display for Cause {
             Self::CountsDiffer { sent, expected } => {
                 write!(f, "a peer sends {sent} bytes where this PE expects {expected}")
             }
+            Self::LengthsDiffer { pe, theirs } => {
+                write!(f, "PE {pe} passed another length ({theirs} bytes); every PE must pass the same")
+            }
             Self::ArgumentsDiffer { pe } => {
-                write!(f, "PE {pe} passed another root, type or operator; every PE must pass the same")
+                write!(f, "PE {pe} passed another root, type, operator or range; every PE must pass the same")
             }
             Self::Concurrent => f.write_str(
                 "another thread of this PE is in a collective of the same team; \

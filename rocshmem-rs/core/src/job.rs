@@ -13,7 +13,9 @@ use crate::lock::Locking;
 use crate::operator::Reduction;
 use crate::order::{Drain, Fence};
 use crate::packet::Message;
+use crate::relay::Serve;
 use crate::rma::Transfer;
+use crate::round::Signature;
 use crate::signal::Notify;
 use crate::strided::StridedTransfer;
 use crate::sym::Local;
@@ -33,6 +35,12 @@ pub trait Job: Copy + Hash + Into<Command> {
     #[inline(always)]
     fn team(&self) -> Option<&Members> {
         None
+    }
+
+    /// What the members' jobs have in common, if it is a collective.
+    #[inline(always)]
+    fn signature(&self) -> Signature {
+        Signature::default()
     }
 
     /// Whether it involves another node. The host then runs it, in place of `run`.
@@ -103,6 +111,13 @@ macro_rules! commands {
                 }
             }
 
+            fn signature(&self) -> Signature {
+                match self {
+                    $(Self::$name(job) => job.signature(),)+
+                    Self::Fold(job) => job.signature(),
+                }
+            }
+
             fn bulk(&self) -> usize {
                 match self {
                     $(Self::$name(job) => job.bulk(),)+
@@ -136,6 +151,7 @@ commands! {
     Varied(Varied),
     Drain(Drain),
     Fill(Fill),
+    Serve(Serve),
 }
 
 impl Command {

@@ -3,12 +3,15 @@
 //! A thread takes a ticket, waits for its slot to be free, and writes the job there. The host
 //! starts jobs in ticket order. It cannot reach a thread's private memory, so while the thread
 //! waits it copies pieces of that to and from the slot, as the host asks.
+//!
+//! In the other direction, the host shows a GPU one [`Errand`] at a time.
 
-use core::mem::{MaybeUninit, offset_of};
+use core::mem::{MaybeUninit, offset_of, transmute};
 
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::arch::{Arch, Rmw, Width};
+use crate::atomic::Access;
 use crate::fault::{Call, Fault};
 use crate::job::{Command, Job};
 use crate::lanes::{Lanes, Scope, Thread};
@@ -49,20 +52,51 @@ pub struct Slot {
 
 const _: () = assert!(size_of::<Command>() <= size_of::<[u64; 60]>());
 
+/// An access that another node has asked of a GPU's heap.
+#[repr(C, align(128))]
+pub struct Errand {
+    /// The host's count of errands. It releases `access`.
+    pub asked: u64,
+    /// The count of those that are done. It releases `result`.
+    pub done: u64,
+    /// The word's old value.
+    pub result: u64,
+    /// What to do.
+    pub access: Access,
+}
+
+/// Runs the errand, if there is one.
+#[derive(Clone, Copy, Hash)]
+#[repr(C)]
+pub struct Serve(pub Ring);
+
+impl Job for Serve {
+    #[inline(always)]
+    unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
+        if lanes.leads() {
+            // SAFETY: the caller's promise.
+            unsafe { self.0.serve(lanes.arch) };
+        }
+        Ok(0)
+    }
+}
+
 /// One PE's ring, as its kernels address it. On one node there is none.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 #[repr(C)]
 pub struct Ring {
-    /// The address of the first of [`SLOTS`](Self::SLOTS) slots, which start zeroed.
+    /// The address of the first of [`SLOTS`](Self::SLOTS) slots, which start zeroed. The errand follows them.
     pub slots: usize,
-    /// The address of the `u64` count of tickets. It is in the kernels' own kind of memory,
-    /// because a GPU's atomics on host memory need not be atomic.
+    /// The address of two `u64`s: the count of tickets, and that of errands taken. They are in the
+    /// kernels' own kind of memory, because a GPU's atomics on host memory need not be atomic.
     pub tickets: usize,
 }
 
 impl Ring {
     /// The slots in a ring.
     pub const SLOTS: u64 = 1024;
+    /// The size of the slots and the errand.
+    pub const BYTES: usize = Self::SLOTS as usize * size_of::<Slot>() + size_of::<Errand>();
     /// No ring.
     pub const NONE: Self = Self { slots: 0, tickets: 0 };
 
@@ -70,6 +104,35 @@ impl Ring {
     #[inline(always)]
     pub fn place(self, ticket: u64) -> (usize, u64) {
         (self.slots + (ticket % Self::SLOTS) as usize * size_of::<Slot>(), ticket / Self::SLOTS * phase::LAP)
+    }
+
+    /// The address of the [`Errand`].
+    #[inline(always)]
+    pub fn errand(self) -> usize {
+        self.slots + Self::SLOTS as usize * size_of::<Slot>()
+    }
+
+    /// Runs the errand, unless another thread has taken it. A module keeps one copy of this.
+    ///
+    /// # Safety
+    /// The ring must be valid on `arch`.
+    #[cold]
+    #[inline(never)]
+    pub(crate) unsafe fn serve(self, arch: impl Arch) {
+        let errand = self.errand();
+        // SAFETY: the caller's promise. The host vouches for the access, and leaves it alone until it is done.
+        unsafe {
+            let asked = arch.load(errand + offset_of!(Errand, asked), Width::B8, Acquire);
+            if arch.rmw(self.tickets + 8, Width::B8, Rmw::Max, asked, 0) < asked {
+                let words = (errand + offset_of!(Errand, access)) as *const [MaybeUninit<u64>; 5];
+                let access = transmute::<[MaybeUninit<u64>; 5], Access>(words.read_volatile());
+                // What the sender put before this access has been copied in, and whoever sees the access sees that.
+                arch.fence(Release);
+                arch.store(errand + offset_of!(Errand, result), Width::B8, access.apply(arch));
+                arch.fence(Release);
+                arch.store(errand + offset_of!(Errand, done), Width::B8, asked);
+            }
+        }
     }
 
     /// Has the host run `command`, and returns its result.

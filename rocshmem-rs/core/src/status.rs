@@ -5,12 +5,27 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::arch::{Arch, Rmw, Width};
+use crate::far;
 use crate::fault::{Call, Cause, Fault};
 use crate::relay::Ring;
 
 /// Nanoseconds that a wait gets despite trouble. One PE can finish a collective, and leave, while
 /// another is still waiting for a third.
 pub const GRACE: u64 = 100_000_000;
+
+/// Nanoseconds after which a wait counts as long, and the host looks for its reason.
+pub const LONG_WAIT: u64 = 250_000_000;
+
+/// What a GPU's long waits say of themselves, one of them about four times a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Note {
+    pub call: u64,
+    pub wanted: u64,
+    pub found: u64,
+    pub waited: u64,
+}
 
 /// The head of the board. The records follow it.
 ///
@@ -35,7 +50,10 @@ pub struct Status {
     /// The address of the [`Board`].
     pub board: usize,
     /// The address of a word, in the writer's own kind of memory, that elects one of its threads.
+    /// It is the first of four `u64`s: a ring's two counts follow, and the time of the last note.
     pub claim: usize,
+    /// The address of its [`Note`].
+    pub note: usize,
     /// Nanoseconds after which a wait fails.
     pub timeout: u64,
     /// The index of the writer's record.
@@ -156,9 +174,9 @@ impl Status {
     /// # Safety
     /// The addresses must be valid on `arch`.
     #[inline(always)]
-    pub unsafe fn review(
+    pub unsafe fn review<A: Arch>(
         self,
-        arch: impl Arch,
+        arch: A,
         now: u64,
         patience: &mut Patience,
         Waiting { call, wanted, found }: Waiting,
@@ -169,6 +187,20 @@ impl Status {
             patience.since = now;
         }
         let waited = now.saturating_sub(patience.since);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !A::ON_HOST && far::possible() && self.ring.slots != 0 {
+                self.ring.serve(arch);
+            }
+            if !A::ON_HOST
+                && waited >= LONG_WAIT
+                && arch.rmw(self.claim + 24, Width::B8, Rmw::Max, now >> 28, 0) < now >> 28
+            {
+                for (index, word) in [call as u64, wanted, found, waited].into_iter().enumerate() {
+                    arch.store(self.note + 8 * index, Width::B8, word);
+                }
+            }
+        }
         // A PE may have met this wait just before the trouble, so the wait polls once more.
         if patience.doomed {
             trouble.refuse(call)?;

@@ -76,6 +76,12 @@ impl Strided {
         Ok((dst, src))
     }
 
+    /// What one plane holds, of a shape in bytes.
+    #[inline(always)]
+    pub(crate) fn block_bytes(self) -> usize {
+        self.block * self.rows.count
+    }
+
     /// The shape in bytes. Only the stride of an axis that never steps can overflow.
     #[inline(always)]
     pub(crate) fn in_bytes<T>(self) -> Self {

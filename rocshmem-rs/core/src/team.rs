@@ -22,6 +22,8 @@ pub mod scratch {
 
     /// The count of this PE's collectives.
     pub const STATE: usize = 0;
+    /// The length in its latest signature, for the message if the PEs disagree.
+    pub const LENGTH: usize = 8;
     /// The offset and length that this PE shows its peers during `collect`.
     pub const NOTICE: usize = LINE;
     /// One more than the result of the collective that the host ran for a kernel, or 0 until then.
@@ -92,6 +94,12 @@ impl Members {
     #[inline(always)]
     pub(crate) fn on(&self, arch: impl Arch, pe: u32, addr: usize) -> usize {
         addr.wrapping_add_signed(arch.peer_offset(self.entry(pe)))
+    }
+
+    /// What is the same on every member about a symmetric address.
+    #[inline(always)]
+    pub(crate) fn offset(&self, addr: usize) -> usize {
+        addr.wrapping_sub(self.scratch)
     }
 
     /// The PE `distance` places after this one, for a distance of at most the team's size.

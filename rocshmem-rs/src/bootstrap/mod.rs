@@ -131,7 +131,7 @@ pub(crate) fn meet(
         (Ok((control, hub)), fabric) => Ok(Pe::new(control, hub, settings, nodes, fabric)),
         (Err(kind), None) => Err(error(kind)),
         (Err(kind), Some(fabric)) => {
-            net::give_up(fabric, n_pes, &node);
+            net::give_up(fabric, pe, n_pes, &node);
             Err(error(ErrorKind::Bootstrap(format!("on the node whose PE 0 is the job's PE {}: {kind}", node.start))))
         }
     }

@@ -42,7 +42,7 @@ fn leave_when_mpi_ends(pe: &Arc<Pe>) {
 
     extern "C" fn leave(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
         for pe in PES.lock().iter().filter_map(Weak::upgrade) {
-            pe.net().leave(&pe, false);
+            pe.net().leave(&pe);
         }
         0
     }

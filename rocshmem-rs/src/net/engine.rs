@@ -8,6 +8,7 @@ use super::origin::Origin;
 use super::outbox::Outbox;
 
 use super::Net;
+use super::record::Record;
 use super::ring::{Caller, Posted, Reader};
 use crate::error::Result;
 use crate::pe::{Pe, Space};
@@ -19,12 +20,14 @@ pub(super) struct Engine {
     pub ring: Reader,
     callers: Vec<Caller>,
     proxies: Proxies,
+    /// Whether it has passed on that a PE has failed, and that one has gone.
+    told: [bool; 2],
 }
 
 impl Engine {
     pub fn new(fabric: Box<dyn Fabric>, n_pes: usize, ring: Reader) -> Self {
-        let (origin, inbox, callers, proxies) = Default::default();
-        Self { outbox: Outbox::new(fabric, n_pes), origin, inbox, ring, callers, proxies }
+        let (origin, inbox, callers, proxies, told) = Default::default();
+        Self { outbox: Outbox::new(fabric, n_pes), origin, inbox, ring, callers, proxies, told }
     }
 
     /// Whether the fabric or a kernel is in the middle of something.
@@ -61,6 +64,7 @@ impl Engine {
 
     /// Does what can be done without waiting, and tells whether there was anything.
     pub fn poll(&mut self, net: &Net, pe: &Pe) -> Result<bool> {
+        self.tell_of_trouble(pe);
         let sent = self.serve_kernels(net, pe)? | self.flush(net);
         let Self { outbox, origin, inbox, .. } = self;
         let received = inbox.serve(&mut Target { pe, outbox, origin, post: &net.post })?;
@@ -93,15 +97,31 @@ impl Engine {
         Ok(before != (self.ring.next, self.callers.len()))
     }
 
-    /// Sends what is left, and unless this PE has `finalized`, tells the other nodes why it stops.
-    pub fn stop(mut self, net: &Net, pe: &Pe, finalized: bool) {
-        self.flush(net);
-        let failure = pe.control.failure_words();
-        // A PE that only hears of a failure leaves the telling to the one that failed.
-        if !finalized && failure.is_none_or(|(culprit, _)| culprit == pe.number()) {
-            self.outbox.say_farewell(&pe.control.node, failure.map(|(_, words)| words));
+    fn tell_of_trouble(&mut self, pe: &Pe) {
+        let control = &pe.control;
+        if let Some((culprit, words)) = control.failure_words().filter(|_| !std::mem::replace(&mut self.told[0], true))
+        {
+            self.outbox.spread(control.pe, &control.node, Record::Failed(culprit), bytemuck::bytes_of(&words));
+        } else if let Some(gone) =
+            control.gone().filter(|_| !self.told[0] && !std::mem::replace(&mut self.told[1], true))
+        {
+            self.outbox.spread(control.pe, &control.node, Record::Gone(gone), &[]);
         }
-        if !self.outbox.empty_out(finalized) || !self.inbox.is_empty() {
+    }
+
+    /// Whether every message has gone.
+    pub fn has_sent_all(&mut self, net: &Net) -> bool {
+        !self.flush(net) && self.outbox.load == 0
+    }
+
+    /// Ends the connection. Unless this PE has `finalized`, it tells the other nodes why.
+    pub fn stop(mut self, net: &Net, pe: &Pe, finalized: bool) {
+        if finalized && self.outbox.load == 0 && self.inbox.is_empty() {
+            return self.outbox.fabric.close();
+        }
+        self.flush(net);
+        self.tell_of_trouble(pe);
+        if !self.outbox.empty_out() || !self.inbox.is_empty() {
             // The fabric may still use these buffers, and the heap.
             std::mem::forget((self, net.owner.upgrade()));
         }

@@ -56,7 +56,13 @@ impl Inbox {
         let arrival = target.outbox.fabric.receive_batch();
         let mut any = arrival.is_some();
         if let Some((from, batch)) = arrival.filter(|(_, batch)| !batch.is_empty()) {
-            self.0.entry(from).or_default().batches.push_back(batch);
+            match Record::decode(&batch) {
+                // Bad news comes in a batch of its own, and does not queue behind data that may never come.
+                Some(news @ (Record::Failed(_) | Record::Gone(_))) => {
+                    target.apply(from, news, Some(inline_data(news, &batch)))?
+                }
+                _ => self.0.entry(from).or_default().batches.push_back(batch),
+            }
         }
         for (&from, backlog) in &mut self.0 {
             any |= backlog.serve(target, from)?;
@@ -64,6 +70,10 @@ impl Inbox {
         self.0.retain(|_, backlog| !backlog.batches.is_empty() || !backlog.landing.is_empty());
         Ok(any)
     }
+}
+
+fn inline_data(record: Record, words: &[u64]) -> &[u8] {
+    &bytemuck::cast_slice(&words[4..])[..record.data_bytes()]
 }
 
 impl Backlog {
@@ -97,7 +107,7 @@ impl Backlog {
             let transit = unsafe { target.outbox.fabric.receive_bulk(from, room.expect("it is one or the other")) };
             self.landing.push_back(Landing { record, transit, staged });
         } else if self.landing.is_empty() {
-            target.apply(from, record, Some(&bytemuck::cast_slice(&words[4..])[..record.data_bytes()]))?;
+            target.apply(from, record, Some(inline_data(record, words)))?;
         } else {
             return Ok(false);
         }
@@ -160,8 +170,17 @@ impl Target<'_> {
             Record::Access(space, access) => {
                 let addr = self.locate(from, space, access.addr, access.width as usize)?;
                 // It is the instruction that this node's PEs use, so their atomics and this one are atomic together.
-                // SAFETY: the word lies in the heap, and is aligned.
-                let old = unsafe { pe.run(pe.on_gpu(space), Call::fetch, Access { addr, ..access }) }?;
+                // SAFETY: the word lies in the heap and is aligned, and this thread holds the engine.
+                let old = unsafe {
+                    let (call, access) = (Call::fetch, Access { addr, ..access });
+                    match pe.gpu().filter(|_| space == Space::Heap) {
+                        Some(gpu) => gpu
+                            .serve(pe, access)
+                            .map_err(|kind| pe.fail_with(call, kind))?
+                            .ok_or_else(|| super::stopped(pe, call))?,
+                        None => pe.run(false, call, access)?,
+                    }
+                };
                 if access.fetches {
                     self.outbox.push(from, Record::Value(old));
                 }
@@ -179,11 +198,12 @@ impl Target<'_> {
             }
             Record::Data(_) => drop(self.origin.answered(from)),
             Record::Mail { channel, last, .. } => self.post.deliver(channel, from, data.unwrap_or_default(), last),
-            Record::Failed => {
+            Record::Failed(culprit) if culprit < pe.control.n_pes => {
                 let fault = Fault::from_words(bytemuck::pod_read_unaligned(data.unwrap_or_default()));
-                pe.raise_for(from, fault.ok_or_else(|| self.garbled(from))?);
+                pe.raise_for(culprit, fault.ok_or_else(|| self.garbled(from))?);
             }
-            Record::Gone => pe.control.mark_gone(from),
+            Record::Gone(gone) => pe.control.mark_gone(gone),
+            Record::Failed(_) => return Err(self.garbled(from)),
         }
         Ok(())
     }

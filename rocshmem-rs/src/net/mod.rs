@@ -22,8 +22,8 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub(crate) use collective::MEETINGS_BYTES;
 use collective::Post;
+pub(crate) use collective::{MEETINGS_BYTES, seat_offset};
 use crossbeam_queue::ArrayQueue;
 use engine::Engine;
 #[cfg(feature = "mpi")]
@@ -129,8 +129,17 @@ impl Net {
         }
     }
 
+    /// Waits until the last letters have gone.
+    pub fn settle(&self, pe: &Pe, call: Call) -> Result<()> {
+        self.wait(pe, call, || self.with_engine(pe, call, |engine| Ok(engine.has_sent_all(self).then_some(()))))
+    }
+
     /// Stops, and ends the progress thread.
-    pub fn leave(&self, pe: &Pe, finalized: bool) {
+    pub fn leave(&self, pe: &Pe) {
+        let finalized = pe.control.has_finalized();
+        if !finalized {
+            pe.control.mark_gone(pe.number());
+        }
         self.stop(pe, finalized);
         if let Some(thread) = self.progress.lock().take() {
             // A panic there has been printed.
@@ -147,7 +156,7 @@ impl Net {
             // SAFETY: the caller's promise.
             return unsafe { collective::run(pe, space, call, command) };
         }
-        if pe.settings.backend != Backend::Cpu {
+        if pe.gpu().is_some() || pe.settings.backend == Backend::Sim {
             // What a kernel has posted, and this thread may know of, goes first.
             let horizon = self.with_engine(pe, call, |engine| Ok(engine.ring.horizon()))?;
             self.wait(pe, call, || {
@@ -186,7 +195,8 @@ impl Net {
             let mut step = |engine: &mut Engine| unsafe { engine.advance(self, pe, &mut order) };
             self.wait(pe, call, || Ok(self.with_engine(pe, call, &mut step)?.then_some(())))?;
         }
-        self.wait(pe, call, || Ok(order.result()))
+        // An engine that stops drops its tickets too, so only one that still runs vouches for the result.
+        self.wait(pe, call, || order.result().map(|result| self.with_engine(pe, call, |_| Ok(result))).transpose())
     }
 
     fn with_engine<T>(&self, pe: &Pe, call: Call, work: impl FnOnce(&mut Engine) -> Result<T>) -> Result<T> {
@@ -211,11 +221,11 @@ impl Net {
     }
 }
 
-/// Tells the other nodes that this PE of `node` could not join the job.
-pub(crate) fn give_up(fabric: Box<dyn Fabric>, n_pes: usize, node: &std::ops::Range<usize>) {
+/// Tells the other nodes that PE `pe` of `node` could not join the job.
+pub(crate) fn give_up(fabric: Box<dyn Fabric>, pe: usize, n_pes: usize, node: &std::ops::Range<usize>) {
     let mut outbox = outbox::Outbox::new(fabric, n_pes);
-    outbox.say_farewell(node, None);
-    if !outbox.empty_out(false) {
+    outbox.spread(pe, node, record::Record::Gone(pe), &[]);
+    if !outbox.empty_out() {
         // The fabric may still read the batches.
         std::mem::forget(outbox);
     }

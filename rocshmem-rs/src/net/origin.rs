@@ -108,7 +108,7 @@ impl Origin {
 
     fn wrote(&mut self, outbox: &mut Outbox, to: usize, record: Record) {
         let peer = self.peers.entry(to).or_default();
-        peer.unasked += 8 * record.words();
+        peer.unasked += 32 + record.data_bytes();
         // A fabric may take any number of batches at once. Asking now and then bounds what waits at the other end.
         if peer.unasked >= STAGE {
             self.ask(outbox, to, Record::Ping, Awaited { side: None, ticket: None, weight: STAGE });

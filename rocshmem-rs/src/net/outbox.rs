@@ -1,5 +1,6 @@
 //! Records on their way out. They gather in a batch for each PE until it is full or is flushed.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -116,21 +117,24 @@ impl Outbox {
         self.sending.push(Sending { transit, bytes: range.bytes, _keep: keep });
     }
 
-    /// Tells every PE outside `node` that this one has gone, or has failed the job with `fault`.
-    pub fn say_farewell(&mut self, node: &Range<usize>, fault: Option<[u64; 4]>) {
-        for to in (0..self.batches.len()).filter(|to| !node.contains(to)) {
-            match fault {
-                Some(words) => self.push(to, Record::Failed).copy_from_slice(bytemuck::bytes_of(&words)),
-                None => _ = self.push(to, Record::Gone),
-            }
+    /// Passes bad news to the PEs 1, 2, 4 and so on places either side of PE `own`, unless they are on
+    /// its `node`. Each PE does so once, which reaches all in a logarithmic number of steps.
+    pub fn spread(&mut self, own: usize, node: &Range<usize>, news: Record, data: &[u8]) {
+        self.flush();
+        let n_pes = self.batches.len();
+        let distances = (0..).map(|step| 1 << step).take_while(|&distance| distance < n_pes);
+        let all: BTreeSet<_> =
+            distances.flat_map(|distance| [own + distance, own + n_pes - distance]).map(|to| to % n_pes).collect();
+        for to in all.into_iter().filter(|to| !node.contains(to)) {
+            self.push(to, news).copy_from_slice(data);
         }
         self.flush();
     }
 
-    /// Waits until every message has gone, and tells whether all have. Unless the job is `sound`, it soon gives up.
-    pub fn empty_out(&mut self, sound: bool) -> bool {
+    /// Gives the messages a moment to go, and tells whether all have.
+    pub fn empty_out(&mut self) -> bool {
         let start = Instant::now();
-        while self.load != 0 && (sound || start.elapsed() < FAREWELL) {
+        while self.load != 0 && start.elapsed() < FAREWELL {
             self.reap();
             std::thread::yield_now();
         }

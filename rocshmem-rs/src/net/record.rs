@@ -33,10 +33,10 @@ pub(super) enum Record {
         bytes: usize,
         last: bool,
     },
-    /// The sender has failed the job. The data is its fault.
-    Failed,
-    /// The sender has left without `finalize`.
-    Gone,
+    /// This PE has failed the job. The data is its fault.
+    Failed(usize),
+    /// This PE has died, or left without `finalize`.
+    Gone(usize),
 }
 
 impl Record {
@@ -45,7 +45,7 @@ impl Record {
         match self {
             Self::Put(_, rows) => rows.block.saturating_mul(rows.count),
             Self::Data(bytes) | Self::Mail { bytes, .. } => bytes,
-            Self::Failed => size_of::<Fault>(),
+            Self::Failed(_) => size_of::<Fault>(),
             _ => 0,
         }
     }
@@ -80,8 +80,8 @@ impl Record {
             Self::Value(value) => [4, value, 0, 0],
             Self::Data(bytes) => [5, bytes as u64, 0, 0],
             Self::Mail { channel, bytes, last } => [6, channel as u64, bytes as u64, last.into()],
-            Self::Failed => [7, 0, 0, 0],
-            Self::Gone => [8, 0, 0, 0],
+            Self::Failed(pe) => [7, pe as u64, 0, 0],
+            Self::Gone(pe) => [8, pe as u64, 0, 0],
         }
     }
 
@@ -112,8 +112,8 @@ impl Record {
             4 => Self::Value(a),
             5 => Self::Data(a as usize),
             6 => Self::Mail { channel: a as usize, bytes: b as usize, last: c != 0 },
-            7 => Self::Failed,
-            8 => Self::Gone,
+            7 => Self::Failed(a as u16 as usize),
+            8 => Self::Gone(a as u16 as usize),
             _ => return None,
         };
         (record.data_bytes() <= BULK && record.words() <= batch.len()).then_some(record)

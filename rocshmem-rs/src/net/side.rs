@@ -68,16 +68,23 @@ impl Side {
         Self { rows: Rows { addr: start as usize, stride: self.rows.block, ..self.rows }, private: true, ..self }
     }
 
-    unsafe fn fill_from(self, from: Self, pe: &Pe, call: Call) -> Result<()> {
+    unsafe fn fill_from(mut self, mut from: Self, pe: &Pe, call: Call) -> Result<()> {
+        // Packets must land a word at a time. Other blocks that touch on both sides are one.
+        if self.rows.block != 8 && [self, from].iter().all(|side| side.rows.stride == side.rows.block) {
+            (self, from) = (Self::whole(self.space, self.span()), Self::whole(from.space, from.span()));
+        }
         let (dst, src, Rows { block, count, stride, .. }) = (self.span(), from.span(), self.rows);
-        let on_gpu = pe.on_gpu(self.space) && !(self.private && from.private);
         // SAFETY: the caller vouches for both sides, which have the same blocks.
         unsafe {
-            if count == 1 {
-                return pe.run(on_gpu, call, Transfer { dst, src }).map(drop);
+            match pe.gpu().filter(|_| self.space == Space::Heap && !(self.private && from.private)) {
+                _ if self.bytes() == 0 => Ok(()),
+                Some(gpu) => gpu.copy_rows(self.rows, from.rows).map_err(|kind| pe.fail_with(call, kind)),
+                None if count == 1 => pe.run(false, call, Transfer { dst, src }).map(drop),
+                None => {
+                    let shape = Strided::blocks(block, count, stride, from.rows.stride);
+                    pe.run(false, call, StridedTransfer { dst, src, shape }).map(drop)
+                }
             }
-            let shape = Strided::blocks(block, count, stride, from.rows.stride);
-            pe.run(on_gpu, call, StridedTransfer { dst, src, shape }).map(drop)
         }
     }
 }

@@ -13,6 +13,7 @@ mod failure;
 mod fake;
 mod heap;
 mod kernels;
+mod mismatches;
 mod network;
 mod strangers;
 mod streams;

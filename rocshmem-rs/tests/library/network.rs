@@ -168,25 +168,82 @@ fn sums_combine_each_node_and_then_the_nodes_at_every_size() {
 }
 
 #[test]
-fn collectives_that_differ_between_pes_fail_the_job() {
-    type Call = fn(&World, &rocshmem::Buffer<u32>, bool) -> Result<()>;
-    let cases: [(Call, &str); 4] = [
-        (|world, data, odd| if odd { world.barrier_all() } else { world.broadcast(data, data, 0) }, " called b"),
-        (
-            |world, data, odd| world.broadcast(data, data.slice(..1 + usize::from(odd))?, 0),
-            "bytes where this PE expects",
-        ),
-        (|world, data, odd| world.broadcast(data, data, odd.into()), "another root, type or operator"),
-        (
-            |world, data, odd| if odd { world.reduce(data, data, Max) } else { world.reduce(data, data, Sum) },
-            "another root",
-        ),
-    ];
-    for (call, text) in cases {
-        for pes_per_node in [1, 2] {
-            assert_fails(across(3, pes_per_node, |world| call(world, &world.alloc(2)?, world.my_pe() == 1)), text);
+fn a_late_node_is_no_mismatch() {
+    across(3, 1, |world| {
+        if world.my_pe() == 0 {
+            std::thread::sleep(Duration::from_millis(900));
         }
+        world.signal_word().and_then(|_| world.barrier_all())
+    })
+    .unwrap();
+}
+
+#[test]
+fn large_collectives_go_in_parts() {
+    let (n_pes, block) = (3, (3 << 19) + 5);
+    across(n_pes, 2, |world| {
+        let (me, all) = (world.my_pe(), Vec::from_iter((0..n_pes).map(|pe| pattern(pe, n_pes * block))));
+        let (src, dst) = (world.alloc_from(&all[me])?, world.alloc(n_pes * block)?);
+        let joined =
+            |start: usize| all.iter().flat_map(|theirs| &theirs[start..][..block]).copied().collect::<Vec<_>>();
+        world.alltoall(&dst, &src)?;
+        assert_bytes(&dst.to_vec()?, &joined(me * block), "alltoall");
+        world.fcollect(&dst, src.slice(..block)?)?;
+        assert_bytes(&dst.to_vec()?, &joined(0), "fcollect");
+        world.broadcast(&dst, &src, 1)?;
+        assert_bytes(&dst.to_vec()?, &all[1], "broadcast");
+        world.reduce_scatter(&dst, &src, Max)?;
+        let greatest =
+            (me * block..(me + 1) * block).map(|index| all.iter().map(|theirs| theirs[index]).max().unwrap());
+        assert_bytes(&dst.to_vec()?[..block], &greatest.collect::<Vec<_>>(), "reduce_scatter");
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn kernels_that_fill_both_gpus_still_get_their_atomics_through() {
+    for machine in fake::Machine::both() {
+        machine.state.lock().room = vec![Default::default(), Default::default()];
+        let job = machine.config().pes_per_node(1).run_threads(2, |world| {
+            let (counter, module) = (world.signal_word()?, load(world)?);
+            // It is more than the ring holds.
+            module.launch_all(Grid::new(1, 1), Flood { counter: counter.sym(), times: 1500 })?;
+            world.barrier_all().and_then(|()| counter.to_vec())
+        });
+        assert_eq!(job.unwrap(), [[1500]; 2]);
+        machine.assert_clean();
     }
+}
+
+#[test]
+fn a_call_that_is_in_flight_when_the_job_fails_gives_no_value() {
+    for _ in 0..20 {
+        let outcome = across(2, 1, |world| {
+            let word = world.alloc_from(&[7u64])?;
+            if world.my_pe() == 1 {
+                return world.wait_until(&word, Cmp::Eq(0)).map(drop);
+            }
+            std::thread::scope(|scope| {
+                scope.spawn(|| (0..).map_while(|_| world.g(&word, 1).ok()).for_each(|value| assert_eq!(value, 7)));
+                std::thread::sleep(Duration::from_millis(2));
+                Err(world.global_exit(3))
+            })
+        });
+        assert_eq!(outcome.unwrap_err().exit_status(), 3);
+    }
+}
+
+#[test]
+fn bad_news_is_passed_on_to_every_node() {
+    let statuses = across(13, 1, |world| {
+        let word = world.signal_word()?;
+        let error =
+            if world.my_pe() == 0 { world.global_exit(3) } else { world.wait_until(&word, Cmp::Eq(1)).unwrap_err() };
+        assert_eq!(error.exit_status(), 3, "{error}");
+        Err(error)
+    });
+    assert!(statuses.is_err());
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::status::{Patience, Status, Trouble, Waiting};
 
 /// The PE's way to the failure board. Each PE loads its own copy of a module, and then sets this.
 #[unsafe(no_mangle)]
-static mut ROCSHMEM_STATUS: Status = Status { board: 0, claim: 0, timeout: 0, record: 0, ring: Ring::NONE };
+static mut ROCSHMEM_STATUS: Status = Status { board: 0, claim: 0, note: 0, timeout: 0, record: 0, ring: Ring::NONE };
 
 /// The board lies across the bus, so a wait reads it only about once a millisecond.
 #[inline(always)]

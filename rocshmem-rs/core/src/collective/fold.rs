@@ -3,7 +3,6 @@
 use bytemuck::Zeroable;
 
 use crate::arch::Arch;
-use crate::barrier::Round;
 use crate::context::{Context, Engine};
 use crate::copy::Crew;
 use crate::element::Element;
@@ -11,6 +10,7 @@ use crate::fault::{Call, Cause, Fault};
 use crate::job::{Command, Job};
 use crate::lanes::{Lanes, Scope};
 use crate::operator::{Combine, Operator, Sum};
+use crate::round::{Round, Signature};
 use crate::sym::{Local, Sym};
 use crate::team::Members;
 use crate::tile::Tile;
@@ -169,6 +169,18 @@ impl<C: Combine> Fold<C> {
 
 impl<C: Combine> Job for Fold<C> {
     #[inline(always)]
+    fn signature(&self) -> Signature {
+        let Self { team, dst, src, bytes, mode, combine } = *self;
+        let detail = 4 | (mode as u32) << 3 | (combine.erase().op() as u32) << 5 | (combine.erase().kind() as u32) << 8;
+        let written = if mode == Mode::Scatter { 0 } else { team.offset(dst) << 1 };
+        Signature {
+            bytes,
+            detail,
+            places: if team.is_small(bytes) { 0 } else { team.offset(src).wrapping_add(written) },
+        }
+    }
+
+    #[inline(always)]
     fn bulk(&self) -> usize {
         let blocks = if self.mode == Mode::Scatter { self.team.n_pes as usize } else { 1 };
         if self.team.is_small(self.bytes) { 0 } else { blocks * self.bytes }
@@ -183,7 +195,7 @@ impl<C: Combine> Job for Fold<C> {
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.
         unsafe {
-            let round = Round::enter(lanes, self.team)?;
+            let round = Round::enter(lanes, self.team, self.signature())?;
             if self.team.is_small(self.bytes) {
                 return self.small(round);
             }

@@ -1,12 +1,12 @@
 //! Collectives that move blocks of one size: broadcast, fcollect and the all-to-alls.
 
 use crate::arch::Arch;
-use crate::barrier::Round;
 use crate::context::{Check, Context, Engine};
 use crate::element::Element;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
+use crate::round::{Round, Signature};
 use crate::strided::Strided;
 use crate::sym::{Local, Sym};
 use crate::team::Members;
@@ -41,6 +41,12 @@ impl Gather {
 
 impl Job for Gather {
     #[inline(always)]
+    fn signature(&self) -> Signature {
+        let places = if self.team.is_small(self.bytes) { 0 } else { self.team.offset(self.src) };
+        Signature { bytes: self.bytes, detail: 1 | u32::from(self.src_step != 0) << 3 | self.root << 4, places }
+    }
+
+    #[inline(always)]
     fn bulk(&self) -> usize {
         let blocks = if self.root == EVERY_PE { self.team.n_pes as usize } else { 1 };
         if self.team.is_small(self.bytes) { 0 } else { blocks * self.bytes }
@@ -56,7 +62,7 @@ impl Job for Gather {
         let Self { team, src, src_step, bytes, .. } = self;
         // SAFETY: the caller vouches for the ranges, which are symmetric.
         unsafe {
-            let round = Round::enter(lanes, team)?;
+            let round = Round::enter(lanes, team, self.signature())?;
             if team.is_small(bytes) {
                 // A PE with nothing to send sends an empty message, so that all hear from all.
                 round.send_to_all(Local::heap(src, self.block_from(team.my_pe).bytes), src_step);
@@ -99,6 +105,15 @@ pub struct Alltoalls {
 
 impl Job for Alltoalls {
     #[inline(always)]
+    fn signature(&self) -> Signature {
+        Signature {
+            bytes: self.shape.block_bytes(),
+            detail: 2,
+            places: self.team.offset(self.src).wrapping_add(self.src_step),
+        }
+    }
+
+    #[inline(always)]
     fn bulk(&self) -> usize {
         self.shape.traffic().saturating_mul(self.team.n_pes as usize)
     }
@@ -113,7 +128,7 @@ impl Job for Alltoalls {
         let team = self.team;
         // SAFETY: the caller vouches for the spans, which are symmetric.
         unsafe {
-            Round::enter(lanes, team)?.between_barriers(|_| {
+            Round::enter(lanes, team, self.signature())?.between_barriers(|_| {
                 for sender in (0..team.n_pes).map(|distance| team.after(distance)) {
                     let to = self.dst + sender as usize * self.dst_step;
                     let from = team.on(lanes.arch, sender, self.src + team.my_pe as usize * self.src_step);

@@ -15,9 +15,9 @@ pub use gather::{Alltoalls, EVERY_PE, Gather};
 pub use varied::{Span, Varied};
 
 use crate::arch::Arch;
-use crate::barrier::Round;
 use crate::lanes::Scope;
 use crate::packet::Mailbox;
+use crate::round::Round;
 use crate::sym::Local;
 
 impl<A: Arch, S: Scope> Round<A, S> {

@@ -5,12 +5,12 @@ use core::sync::atomic::Ordering::Relaxed;
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::{Arch, Width};
-use crate::barrier::Round;
 use crate::context::{Context, Engine};
 use crate::element::Element;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
 use crate::lanes::{Lanes, Scope};
+use crate::round::{Round, Signature};
 use crate::sym::{Local, Sym};
 use crate::team::{Members, scratch};
 
@@ -98,6 +98,16 @@ impl Varied {
 
 impl Job for Varied {
     #[inline(always)]
+    fn signature(&self) -> Signature {
+        let places = if self.sends == 0 {
+            0
+        } else {
+            self.team.offset(self.src).wrapping_add(self.team.offset(self.sends) << 1)
+        };
+        Signature { bytes: 0, detail: 3 | (self.unit as u32) << 3, places }
+    }
+
+    #[inline(always)]
     fn bulk(&self) -> usize {
         self.dst_len * self.unit
     }
@@ -113,7 +123,7 @@ impl Job for Varied {
         let mut received = 0;
         // SAFETY: the caller vouches for the ranges, and `block` checks each block against them.
         unsafe {
-            let round = Round::enter(lanes, team)?;
+            let round = Round::enter(lanes, team, self.signature())?;
             if self.sends == 0 {
                 if lanes.leads() {
                     let notice = team.scratch + scratch::NOTICE;

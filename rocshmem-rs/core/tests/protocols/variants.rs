@@ -1,6 +1,6 @@
 //! States and instruction sets that a world does not let a test choose.
 
-use rocshmem_core::backend::{Command, Cpu, Patience, Trouble, Vectors, Waiting, Watch, run_kernel, scratch};
+use rocshmem_core::backend::{Command, Cpu, EXCHANGE, Patience, Trouble, Vectors, Waiting, Watch, run_kernel, scratch};
 use rocshmem_core::{Arch, Call, Ctx, Fault, Kernel, Max, Operator, Product, Sum, Sym, Xor, bf16, f16, kernel};
 
 const STRIDE: usize = 1 << 20;
@@ -71,11 +71,11 @@ impl Kernel for Sums<'_> {
             self.check(&ctx, Sum, |n| f16::from_f32(n as f32 / 3.0), |a, b| a + b)?;
             return self.check(&ctx, Product, |n| bf16::from_f32(n as f32 / 3.0), |a, b| a * b);
         }
-        // Long messages, then 16 million short ones, then long ones again with the first tags.
+        // Long messages, then 252 short ones, then long ones again with the first tags.
         let words = self.data.cast::<u32>()?;
         for (round, len) in [16, 16, 1, 1, 16, 16].into_iter().enumerate() {
             if round == 2 {
-                ctx.store(self.scratch, u64::from(u32::MAX - 511))?;
+                ctx.store(self.scratch, u64::from((2 * EXCHANGE).wrapping_neg()))?;
             }
             let values = words.slice(..len)?;
             ctx.put(values, &vec![round as u32; len], ctx.my_pe())?;

@@ -7,6 +7,8 @@ use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::CUstreamCaptureMode::{self, *};
 use cudarc::driver::sys::{self, CUlimit::CU_LIMIT_STACK_SIZE, CUresult};
 
+use rocshmem_core::backend::Rows;
+
 use super::{Cuda, check, driver};
 use crate::backend::gpu::driver::{Driver, Facts, Place, Resource, Result, Sharing, Words};
 use crate::error::ErrorKind;
@@ -144,6 +146,29 @@ impl Driver for Cuda {
 
     unsafe fn copy(&self, stream: usize, dst: usize, src: usize, bytes: usize) -> Result<()> {
         unsafe { driver!(cuMemcpyAsync(dst as _, src as _, bytes, stream as _)) }
+    }
+
+    unsafe fn copy_rows(&self, stream: usize, dst: Rows, src: Rows) -> Result<()> {
+        let unified = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: unified,
+            srcHost: null_mut(),
+            srcDevice: src.addr as _,
+            srcArray: null_mut(),
+            srcPitch: src.stride,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: unified,
+            dstHost: null_mut(),
+            dstDevice: dst.addr as _,
+            dstArray: null_mut(),
+            dstPitch: dst.stride,
+            WidthInBytes: dst.block,
+            Height: dst.count,
+        };
+        unsafe { driver!(cuMemcpy2DAsync_v2(&copy, stream as _)) }
     }
 
     unsafe fn zero(&self, stream: usize, addr: usize, bytes: usize) -> Result<()> {

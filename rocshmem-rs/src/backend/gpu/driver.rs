@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::panic::RefUnwindSafe;
 
-use rocshmem_core::backend::PARAMETER_WORDS;
+use rocshmem_core::backend::{PARAMETER_WORDS, Rows};
 
 use crate::config::Backend;
 use crate::error::ErrorKind;
@@ -114,6 +114,8 @@ pub trait Driver: Send + Sync {
     unsafe fn accepts(&self, stream: usize) -> Result<bool>;
     /// Queues a copy between any two kinds of memory.
     unsafe fn copy(&self, stream: usize, dst: usize, src: usize, bytes: usize) -> Result<()>;
+    /// Queues a copy of blocks that do not overlap, between host and device memory.
+    unsafe fn copy_rows(&self, stream: usize, dst: Rows, src: Rows) -> Result<()>;
     /// Queues the zeroing of a range.
     unsafe fn zero(&self, stream: usize, addr: usize, bytes: usize) -> Result<()>;
     /// Waits for the stream.

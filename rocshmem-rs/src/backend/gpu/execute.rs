@@ -180,6 +180,7 @@ impl Gpu {
                 | Command::Locking(_)
                 | Command::Barrier(_)
                 | Command::Fence(_)
+                | Command::Serve(_)
         );
         let whole_gpu = self.device.facts().multiprocessors as usize * 4;
         stages.iter().map(move |&stage| {

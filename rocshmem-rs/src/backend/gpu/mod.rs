@@ -11,6 +11,7 @@ mod open;
 mod pending;
 mod program;
 mod queue;
+mod service;
 
 use std::collections::HashMap;
 use std::ffi::CStr;
@@ -58,6 +59,8 @@ pub(crate) struct Gpu {
     pub device: Device,
     pub heaps: Heaps,
     queues: Queues,
+    /// The stream of errands, if the job spans nodes.
+    service: Option<Owned>,
     pending: Pending,
     library: Program,
     /// Users' programs, by their code. They stay loaded, because unloading can wait for a kernel

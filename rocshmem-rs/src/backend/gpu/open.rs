@@ -8,7 +8,7 @@ use rocshmem_core::Call;
 use rocshmem_core::backend::{Ring, Status};
 
 use super::device::{Device, Registered};
-use super::driver::Result;
+use super::driver::{Resource, Result};
 use super::heaps::Heaps;
 use super::program::Program;
 use super::queue::Queues;
@@ -96,15 +96,20 @@ impl Gpu {
         // SAFETY: the board is mapped, and the PE keeps it so for longer than its GPU.
         let board = unsafe { Registered::new(&device, host.board, control.board_bytes()) }?;
         let claim = heaps.layout.base + SCRATCH_BYTES;
+        let pinned = |addr: usize| board.addr + (addr - host.board);
         let ring = match control.spans_nodes() {
-            true => Ring { slots: board.addr + (host.ring.slots - host.board), tickets: claim + 8 },
+            true => Ring { slots: pinned(host.ring.slots), tickets: claim + 8 },
             false => Ring::NONE,
         };
-        let status = Status { board: board.addr, claim, record: host.record + 1, ring, ..host };
+        let status =
+            Status { board: board.addr, claim, note: pinned(host.note), record: host.record + 1, ring, ..host };
         let queues = Queues::new(&device)?;
         // SAFETY: the image is the library's own.
         let library = unsafe { Program::load(&device, &queues.take()?, device.code(LIBRARY)?, status) }?;
+        let stream = control.spans_nodes().then(|| device.enter().and_then(|_current| device.stream())).transpose()?;
+        // SAFETY: the stream is new.
+        let service = stream.map(|stream| unsafe { device.own(Resource::Stream, stream) });
         let (pending, programs) = (Default::default(), Mutex::default());
-        Ok(Self { device, heaps, queues, pending, library, programs, _board: board, status, pes_on_device })
+        Ok(Self { device, heaps, queues, service, pending, library, programs, _board: board, status, pes_on_device })
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Call;
-use rocshmem_core::backend::{Members, Watch, scratch};
+use rocshmem_core::backend::{Members, Note, Waiting, Watch, scratch};
 
 use super::device::Owned;
 use super::driver::{Resource, Result};
@@ -139,7 +139,8 @@ impl Gpu {
     }
 }
 
-/// A thread that tells kernels of dead PEs, which a GPU cannot see, whatever the program's own threads are doing.
+/// A thread that tells kernels of dead PEs, which a GPU cannot see, and looks into their long waits,
+/// whatever the program's own threads are doing.
 pub(crate) struct Lookout {
     pe: Arc<Pe>,
     stop: mpsc::Sender<()>,
@@ -150,9 +151,14 @@ impl Lookout {
     pub fn start(pe: &Arc<Pe>) -> Result<Self> {
         let ((stop, stopped), watched) = (mpsc::channel(), pe.clone());
         let watch = move || {
+            let mut last = Note::default();
             while let (Err(Timeout), Some(gpu)) = (stopped.recv_timeout(ROUND), watched.gpu()) {
                 watched.look(now());
                 gpu.sweep(&watched);
+                let note @ Note { call, wanted, found, waited } = watched.control.note();
+                if std::mem::replace(&mut last, note) != note {
+                    watched.wait_is_long(now(), waited, Waiting { call: Call::numbered(call), wanted, found });
+                }
             }
         };
         let thread = thread::Builder::new().name("rocshmem watch".into()).spawn(watch);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rocshmem_core::Call;
+use rocshmem_core::backend::LONG_WAIT;
 
 use super::Gpu;
 use super::device::{Current, Device, Owned};
@@ -119,7 +120,9 @@ pub(super) fn wait(pe: &Pe, call: Call, mut done: impl FnMut() -> Result<bool>) 
         if now - start < POLLING {
             std::thread::yield_now();
         } else {
-            pe.report(call, now, now - start, format_args!("its kernel has not ended"));
+            // A kernel that is in a wait says more about it, and gets to do so first.
+            let waited = (now - start).saturating_sub(4 * LONG_WAIT);
+            pe.report(call, now, waited, format_args!("its kernel has not ended"));
             std::thread::sleep(Duration::from_micros(50));
         }
     }

@@ -6,6 +6,8 @@ use std::ptr::null_mut;
 use hip_sys::hiprt::hipStreamCaptureMode::{self, *};
 use hip_sys::hiprt::{self as sys, hipDeviceP2PAttr::*, hipError_t};
 
+use rocshmem_core::backend::Rows;
+
 use super::{Hip, check, hip};
 use crate::backend::gpu::driver::{Driver, Facts, Place, Resource, Result, Sharing, Words};
 use crate::error::ErrorKind;
@@ -144,6 +146,22 @@ impl Driver for Hip {
 
     unsafe fn copy(&self, stream: usize, dst: usize, src: usize, bytes: usize) -> Result<()> {
         unsafe { hip!(hipMemcpyAsync(dst as _, src as _, bytes, sys::hipMemcpyKind::hipMemcpyDefault, stream as _)) }
+    }
+
+    unsafe fn copy_rows(&self, stream: usize, dst: Rows, src: Rows) -> Result<()> {
+        let (Rows { block, count, .. }, kind) = (dst, sys::hipMemcpyKind::hipMemcpyDefault);
+        unsafe {
+            hip!(hipMemcpy2DAsync(
+                dst.addr as _,
+                dst.stride,
+                src.addr as _,
+                src.stride,
+                block,
+                count,
+                kind,
+                stream as _
+            ))
+        }
     }
 
     unsafe fn zero(&self, stream: usize, addr: usize, bytes: usize) -> Result<()> {

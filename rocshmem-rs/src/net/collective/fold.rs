@@ -4,14 +4,12 @@
 use std::ops::Range;
 
 use rocshmem_core::Reduction;
-use rocshmem_core::backend::{Fold, Mode};
+use rocshmem_core::backend::{Fold, Mode, Rows};
 
-use super::Member;
 use super::leaders::Leaders;
+use super::{Member, parts};
 use crate::error::Result;
 
-/// A reduction or scan goes in parts of this size, which bounds the leader's memory.
-const PART: usize = 4 << 20;
 /// Up to this many bytes from all other nodes, each leader takes them all. Beyond, each combines one slice.
 const GATHER_ALL: usize = 64 << 10;
 
@@ -94,20 +92,26 @@ pub(super) unsafe fn fold(leaders: &Leaders<'_>, members: &[Member<'_, Fold<Redu
     let folder = Folder { leaders, combine };
     // SAFETY: each range is a part of a job's.
     unsafe {
-        let sources = |start: usize, len| members.iter().map(move |member| member.read(member.job.src + start, len));
         if mode == Mode::Scatter {
-            let own = folder.total(sources(0, bytes * leaders.team.n_pes as usize))?.unwrap_or_default();
-            let slice = |node: usize| leaders.nodes[node].start * bytes..leaders.nodes[node].end * bytes;
-            let total = folder.total(folder.scatter(&own, slice)?)?.unwrap_or_default();
-            return members
-                .iter()
-                .zip(total.chunks(bytes.max(1)))
-                .try_for_each(|(member, block)| member.write(member.job.dst, block));
+            let count = leaders.team.n_pes as usize;
+            return parts(bytes, count).try_for_each(|(start, block)| {
+                let rows = |member: &Member<'_, Fold<_>>| {
+                    member.side(Rows { addr: member.job.src + start, block, count, stride: bytes })
+                };
+                let own = folder
+                    .total(members.iter().map(|member| rows(member).read(leaders.pe, leaders.call)))?
+                    .unwrap_or_default();
+                let slice = |node: usize| leaders.nodes[node].start * block..leaders.nodes[node].end * block;
+                let total = folder.total(folder.scatter(&own, slice)?)?.unwrap_or_default();
+                members
+                    .iter()
+                    .zip(total.chunks(block.max(1)))
+                    .try_for_each(|(member, part)| member.write(member.job.dst + start, part))
+            });
         }
-        for start in (0..bytes.max(1)).step_by(PART) {
-            let len = PART.min(bytes - start);
-            let mut total =
-                folder.across(folder.total(sources(start, len))?.unwrap_or_default(), mode != Mode::Reduce)?;
+        for (start, len) in parts(bytes, 1) {
+            let sources = members.iter().map(|member| member.read(member.job.src + start, len));
+            let mut total = folder.across(folder.total(sources)?.unwrap_or_default(), mode != Mode::Reduce)?;
             for member in members {
                 // In place, a source is read before its result is written.
                 let source = (mode != Mode::Reduce).then(|| member.read(member.job.src + start, len)).transpose()?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rocshmem_core::backend::Members;
 use rocshmem_core::{Call, Cause};
 
-use super::Signature;
+use super::Heading;
 use crate::error::{Error, Result};
 use crate::net::order::Order;
 use crate::pe::Pe;
@@ -39,7 +39,7 @@ pub(super) struct Leaders<'a> {
     pub call: Call,
     pub team: Members,
     pub channel: usize,
-    pub signature: Signature,
+    pub heading: Heading,
     /// The team numbers of each node's members. The first of them leads.
     pub nodes: Vec<Range<usize>>,
     /// This PE's node.
@@ -58,7 +58,7 @@ impl Leaders<'_> {
     }
 
     fn send<'a>(&'a self, distance: usize, blocks: impl Iterator<Item = &'a Vec<u8>>) -> Result<()> {
-        let letter = pack([bytemuck::bytes_of(&self.signature)].into_iter().chain(blocks.map(Vec::as_slice)));
+        let letter = pack([bytemuck::bytes_of(&self.heading)].into_iter().chain(blocks.map(Vec::as_slice)));
         let net = self.pe.net();
         // SAFETY: the letter outlives the order.
         unsafe { net.fulfil(self.pe, Order::mail(self.call, self.leader(distance), self.channel, &letter)) }?;
@@ -71,7 +71,7 @@ impl Leaders<'_> {
         let from = self.leader(back);
         let letter = net.wait(self.pe, self.call, || Ok(net.post.take(self.channel, from)))?;
         let garbled = || self.garbled(self.own + back);
-        self.signature.expect(self.pe, self.call, from, Signature::of_letter(&letter).ok_or_else(garbled)?)?;
+        self.heading.expect(self.pe, from, Heading::of_letter(&letter).ok_or_else(garbled)?)?;
         Ok(unpack(&letter, 1 + count).ok_or_else(garbled)?[1..].iter().map(|block| block.to_vec()).collect())
     }
 

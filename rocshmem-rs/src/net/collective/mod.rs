@@ -10,29 +10,30 @@ mod post;
 mod proxies;
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use bytemuck::{Pod, Zeroable};
 use leaders::Leaders;
 pub(super) use post::Post;
 pub(super) use proxies::Proxies;
-use rocshmem_core::backend::{Barrier, Command, Job, Local, Members, Rows, Width, portable, scratch};
+use rocshmem_core::backend::{Barrier, Command, Job, Local, Members, Rows, Signature, scratch};
 use rocshmem_core::{Call, Cause};
 
 use super::side::Side;
 use crate::council;
 use crate::error::Result;
+use crate::mismatch::difference;
 use crate::pe::{Pe, Space};
-use crate::team::{Shape, WORLD_SLOT};
+use crate::team::Shape;
 
 /// One member's place at its node's meeting.
 #[repr(C, align(128))]
 struct Seat {
     /// As much of a team's scratch space as a barrier uses.
     scratch: [u8; scratch::INBOXES],
-    taken: AtomicBool,
-    call: MaybeUninit<Call>,
+    /// One more than the call of the thread that sits here, or 0.
+    call: AtomicU64,
     command: MaybeUninit<Command>,
     /// Where the member's heap starts in its own process.
     base: usize,
@@ -42,49 +43,44 @@ struct Seat {
 /// The room that a team needs in each control heap: a seat for the collectives on each kind of heap.
 pub(crate) const MEETINGS_BYTES: usize = 2 * size_of::<Seat>();
 
-/// What all members' calls must have in common.
+/// A member's call, as it heads each letter.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Signature {
-    call: u64,
+struct Heading {
     bytes: usize,
-    /// The root, the element size or the operator.
-    detail: u64,
+    detail: u32,
+    call: u32,
 }
 
-impl Signature {
-    fn new(space: Space, call: Call, command: &Command) -> Self {
-        let (bytes, detail) = match *command {
-            Command::Gather(job) => (job.bytes, job.root.into()),
-            Command::Alltoalls(job) => (moves::strided_sides(job).map_or(0, |[dst, _]| dst.block * dst.count), 0),
-            Command::Varied(job) => (0, job.unit as u64),
-            Command::Fold(job) => {
-                (job.bytes, (job.mode as u64) << 16 | (job.combine.kind() as u64) << 8 | job.combine.op() as u64)
-            }
-            _ => (0, 0),
-        };
-        // A council compares its calls by itself.
-        let call = if space == Space::Control { Call::barrier } else { call };
-        Self { call: call as u64, bytes, detail }
+impl Heading {
+    fn new(call: Call, command: &Command) -> Self {
+        // A leader uses each member's own ranges, so their places need not agree.
+        let Signature { bytes, detail, .. } = command.signature();
+        Self { bytes, detail, call: call as u32 }
     }
 
     fn of_letter(letter: &[u8]) -> Option<Self> {
         bytemuck::try_pod_read_unaligned(letter.get(8..8 + size_of::<Self>())?).ok()
     }
 
-    /// Fails the job unless PE `other` has the same.
-    fn expect(self, pe: &Pe, call: Call, other: usize, theirs: Self) -> Result<()> {
-        let family = |call| if call == Call::barrier_all as u64 { Call::barrier as u64 } else { call };
-        Err(pe.fail(call.fault(if family(theirs.call) != family(self.call) {
-            Cause::Skipped { pe: other, call: Call::numbered(theirs.call) }
-        } else if theirs.bytes != self.bytes {
-            Cause::CountsDiffer { sent: theirs.bytes, expected: self.bytes }
-        } else if theirs.detail != self.detail {
-            Cause::ArgumentsDiffer { pe: other }
-        } else {
-            return Ok(());
-        })))
+    fn call(self) -> Call {
+        Call::numbered(self.call.into())
     }
+
+    /// Fails the job unless PE `other` has the same signature.
+    fn expect(self, pe: &Pe, other: usize, theirs: Self) -> Result<()> {
+        if (self.bytes, self.detail) == (theirs.bytes, theirs.detail) {
+            return Ok(());
+        }
+        Err(pe.fail(self.call().fault(difference(other, (self.call(), self.bytes), (theirs.call(), theirs.bytes)))))
+    }
+}
+
+/// The start and length of each part of a block of `bytes`, when the leader holds `blocks` of them at
+/// once. Going part by part bounds its memory. There is at least one.
+fn parts(bytes: usize, blocks: usize) -> impl Iterator<Item = (usize, usize)> {
+    let most = ((4 << 20) / blocks).next_multiple_of(4096);
+    (0..bytes.max(1)).step_by(most).map(move |start| (start, most.min(bytes - start)))
 }
 
 /// A member on this node, as its leader sees it.
@@ -137,30 +133,31 @@ pub(super) unsafe fn run(pe: &Pe, space: Space, call: Call, command: &Command) -
     let seat = meeting.scratch as *mut Seat;
     // SAFETY: the seat is this PE's. Its leader uses it only between the two barriers.
     unsafe {
-        if (*seat).taken.swap(true, Acquire) {
+        if (*seat).call.compare_exchange(0, call as u64 + 1, Acquire, Relaxed).is_err() {
             return Err(pe.fail(call.fault(Cause::Concurrent)));
         }
-        ((*seat).call, (*seat).command, (*seat).base) = (MaybeUninit::new(call), MaybeUninit::new(*command), base);
+        ((*seat).command, (*seat).base) = (MaybeUninit::new(*command), base);
         pe.run(false, call, Barrier(meeting))?;
         if meeting.my_pe == 0 {
-            lead(pe, space, call, command, 2 * slot + space as usize, meeting)?;
+            lead(pe, space, call, command, channel(slot, space), meeting)?;
         }
         pe.run(false, call, Barrier(meeting))?;
         let result = (*seat).result;
-        (*seat).taken.store(false, Release);
+        (*seat).call.store(0, Release);
         Ok(result)
     }
 }
 
-fn seat_offset(pe: &Pe, slot: usize, space: Space) -> usize {
+/// Where a control heap has the seat of the team in `slot`. It starts as a scratch space does.
+pub(crate) fn seat_offset(pe: &Pe, slot: usize, space: Space) -> usize {
     (slot + 1) * council::room_bytes(pe.control.n_pes) - MEETINGS_BYTES + space as usize * size_of::<Seat>()
 }
 
 unsafe fn lead(pe: &Pe, space: Space, call: Call, command: &Command, channel: usize, meeting: Members) -> Result<()> {
-    let (team, signature) = (*command.team().expect("the job is a collective"), Signature::new(space, call, command));
+    let (team, heading) = (*command.team().expect("the job is a collective"), Heading::new(call, command));
     let nodes: Vec<_> = pe.nodes.runs(team.start as usize, team.stride as isize, team.n_pes as usize).collect();
     let own = nodes.partition_point(|node| node.start < team.my_pe as usize);
-    let leaders = Leaders { pe, call, team, channel, signature, nodes, own };
+    let leaders = Leaders { pe, call, team, channel, heading, nodes, own };
     let seats = (0..meeting.n_pes).map(|index| meeting.scratch.wrapping_add_signed(meeting.entry(index)) as *mut Seat);
 
     // SAFETY: every member has filled its seat and waits, and vouches for its job.
@@ -168,7 +165,7 @@ unsafe fn lead(pe: &Pe, space: Space, call: Call, command: &Command, channel: us
         let mut members = Vec::new();
         for (number, seat) in (team.my_pe as usize..).zip(seats.clone()) {
             let (job, in_world) = ((*seat).command.assume_init(), team.world_pe(number).expect("it is a member"));
-            signature.expect(pe, call, in_world, Signature::new(space, (*seat).call.assume_init(), &job))?;
+            heading.expect(pe, in_world, Heading::new(Call::numbered((*seat).call.load(Relaxed) - 1), &job))?;
             let shift = pe.heap_of(space, in_world).wrapping_sub((*seat).base);
             members.push(Member { pe, space, call, number, job, shift });
         }
@@ -195,21 +192,20 @@ unsafe fn lead(pe: &Pe, space: Space, call: Call, command: &Command, channel: us
     }
 }
 
+fn channel(slot: usize, space: Space) -> usize {
+    2 * slot + space as usize
+}
+
 impl super::Net {
-    /// A PE that is in a collective of the world which this PE has not entered, and that call.
-    pub fn skipped(&self, pe: &Pe) -> Option<Cause> {
-        let offset = seat_offset(pe, WORLD_SLOT, Space::Heap);
-        let seat = |other: usize| (pe.heap_of(Space::Control, other) + offset) as *const Seat;
-        // SAFETY: each PE of the node has this seat, and its state word is only accessed atomically.
-        unsafe {
-            if (*seat(pe.number())).taken.load(Acquire) {
-                return None;
-            }
-            pe.ahead(|other| Some(portable::load(seat(other) as usize + scratch::STATE, Width::B8, Acquire)))
-        }
-        .or_else(|| {
-            let (pe, theirs) = self.post.peek(2 * WORLD_SLOT + Space::Heap as usize, Signature::of_letter)?;
-            Some(Cause::Skipped { pe, call: Call::numbered(theirs.call) })
-        })
+    /// The collective that this PE is in, of the team in `slot`.
+    pub fn seated(&self, pe: &Pe, slot: usize, space: Space) -> Option<Call> {
+        let seat = (pe.control.layout().base + seat_offset(pe, slot, space)) as *const Seat;
+        // SAFETY: the seat is this PE's.
+        unsafe { (*seat).call.load(Relaxed) }.checked_sub(1).map(Call::numbered)
+    }
+
+    /// A leader whose letter for a collective on the heap has not been read, and its call.
+    pub fn waiting_letter(&self, slot: usize) -> Option<(usize, Call)> {
+        self.post.peek(channel(slot, Space::Heap), |letter| Heading::of_letter(letter).map(Heading::call))
     }
 }

@@ -4,10 +4,10 @@
 #![allow(clippy::missing_safety_doc)]
 
 use rocshmem_core::Span;
-use rocshmem_core::backend::{Alltoalls, Gather, Local, Rows, StridedTransfer, Varied};
+use rocshmem_core::backend::{Alltoalls, EVERY_PE, Gather, Local, Rows, StridedTransfer, Varied};
 
-use super::Member;
 use super::leaders::{Leaders, pack, unpack};
+use super::{Member, parts};
 use crate::error::Result;
 
 /// Given each member's block for each PE of the team, returns each member's block from each PE.
@@ -46,26 +46,27 @@ unsafe fn exchange<J>(leaders: &Leaders<'_>, members: &[Member<'_, J>], sides: i
 
 pub(super) unsafe fn gather(leaders: &Leaders<'_>, members: &[Member<'_, Gather>]) -> Result<()> {
     let (first, n_pes) = (members[0].job, leaders.team.n_pes as usize);
-    // SAFETY: the ranges are the jobs', and `all` has the length that they expect.
-    unsafe {
+    let count = if first.root == EVERY_PE { n_pes } else { 1 };
+    // SAFETY: the rows are the jobs', and `all` has the length that they expect.
+    parts(first.bytes, count).try_for_each(|(start, block)| unsafe {
+        let rows = |addr| Rows { addr: addr + start, block, count, stride: first.bytes };
         if first.src_step != 0 {
-            let whole = |addr| Rows { addr, block: first.bytes * n_pes, count: 1, stride: 0 };
-            return exchange(leaders, members, |job| [whole(job.dst), whole(job.src)]);
+            return exchange(leaders, members, |job| [rows(job.dst), rows(job.src)]);
         }
-        let bytes_of = |pe: usize| first.block_from(pe as u32).bytes;
-        let own = members.iter().map(|member| member.read(member.job.src, bytes_of(member.number)));
+        let bytes_of = |pe: usize| first.block_from(pe as u32).bytes.min(block);
+        let own = members.iter().map(|member| member.read(member.job.src + start, bytes_of(member.number)));
         let all = leaders.allgather(own.collect::<Result<Vec<_>>>()?.concat())?;
         let expected = leaders.nodes.iter().map(|node| node.clone().map(bytes_of).sum::<usize>());
         if let Some(node) = expected.zip(&all).position(|(bytes, block)| block.len() != bytes) {
             return Err(leaders.garbled(node));
         }
         let all = all.concat();
-        members.iter().try_for_each(|member| member.write(member.job.dst, &all))
-    }
+        members.iter().try_for_each(|member| member.side(rows(member.job.dst)).write(leaders.pe, leaders.call, &all))
+    })
 }
 
 /// The whole destination and source, unless they are empty.
-pub(super) fn strided_sides(Alltoalls { team, dst, src, shape, .. }: Alltoalls) -> Option<[Rows; 2]> {
+fn strided_sides(Alltoalls { team, dst, src, shape, .. }: Alltoalls) -> Option<[Rows; 2]> {
     let block = StridedTransfer { dst: Local::heap(dst, 0), src: Local::heap(src, 0), shape }.plane(0)?;
     Some(block.map(|rows| Rows { count: rows.count * team.n_pes as usize, ..rows }))
 }

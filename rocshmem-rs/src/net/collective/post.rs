@@ -34,6 +34,7 @@ impl Post {
         piles
             .iter()
             .filter(|(key, _)| key.0 == channel)
-            .find_map(|(key, pile)| Some((key.1, read(pile.whole.front()?)?)))
+            .filter_map(|(key, pile)| Some((key.1, read(pile.whole.front()?)?)))
+            .min_by_key(|&(from, _)| from)
     }
 }

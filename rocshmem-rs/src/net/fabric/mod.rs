@@ -36,4 +36,7 @@ pub(crate) trait Fabric: Send {
 
     /// The next batch that has arrived, and its sender.
     fn receive_batch(&mut self) -> Option<(usize, Vec<u64>)>;
+
+    /// Ends it, when no message is on its way to this PE.
+    fn close(self: Box<Self>) {}
 }

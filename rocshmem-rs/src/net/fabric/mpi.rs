@@ -43,6 +43,7 @@ impl Request {
 }
 
 pub(crate) struct Mpi {
+    /// Only `close` frees it. After a failure, MPI could hand late messages to the next one that it makes.
     communicator: ManuallyDrop<SimpleCommunicator>,
     /// A receive into `batch` is posted whenever this is set.
     arrival: Option<Request>,
@@ -99,6 +100,12 @@ impl Fabric for Mpi {
         let words = status.count(u8::equivalent_datatype()) as usize / 8;
         Some((status.source_rank() as usize, self.batch[..words].into()))
     }
+
+    fn close(mut self: Box<Self>) {
+        // SAFETY: dropping `self` does not use it.
+        let communicator = unsafe { ManuallyDrop::take(&mut self.communicator) };
+        drop((self, communicator));
+    }
 }
 
 impl Drop for Mpi {
@@ -111,7 +118,5 @@ impl Drop for Mpi {
                 std::mem::take(&mut self.batch).leak();
             }
         }
-        // SAFETY: it is not used again. Freeing only marks a communicator, and waits for no other rank.
-        unsafe { ManuallyDrop::drop(&mut self.communicator) }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use parking_lot::Mutex;
 use rocshmem::driver::{Driver, Facts, Place, Resource, Result, Sharing, Words};
 use rocshmem::{Backend, Grid, Image};
-use rocshmem_core::backend::Status;
+use rocshmem_core::backend::{Rows, Status};
 
 use super::kernel::{self, KERNELS};
 use super::memory::blank;
@@ -132,6 +132,13 @@ impl Driver for Gpu {
         Ok(())
     }
 
+    unsafe fn copy_rows(&self, stream: usize, dst: Rows, src: Rows) -> Result<()> {
+        assert!(dst.block <= dst.stride.min(src.stride));
+        (0..dst.count).try_for_each(|row| unsafe {
+            self.copy(stream, dst.addr + row * dst.stride, src.addr + row * src.stride, dst.block)
+        })
+    }
+
     unsafe fn zero(&self, stream: usize, addr: usize, bytes: usize) -> Result<()> {
         self.call("zero")?;
         self.push(stream, Arc::new(move || unsafe { (addr as *mut u8).write_bytes(0, bytes) }));
@@ -242,7 +249,9 @@ impl Driver for Gpu {
         self.machine.state.lock().grids.push(grid.workgroups);
         let (status, function) = (*self.status(function / KERNELS.len()).lock(), KERNELS[function % KERNELS.len()].1);
         let (by_table, kernels) = (self.facts.backend == Backend::Hip, self.machine.kernels.clone());
+        let room = self.machine.state.lock().room.get(self.facts.ordinal).cloned();
         let run = move || {
+            let _alone = room.as_ref().map(|room| room.lock());
             kernels.fetch_add(1, SeqCst);
             unsafe { kernel::run(function, status, by_table, grid, &words) };
             kernels.fetch_sub(1, SeqCst);

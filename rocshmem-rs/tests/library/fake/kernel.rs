@@ -4,13 +4,19 @@ use rocshmem::driver::Words;
 use rocshmem::{Arch, Call, Cause, Fault, Grid, Kernel};
 use rocshmem_core::backend::{Chunk, Command, Launch, Patience, Status, Trouble, Waiting, run_kernel};
 use rocshmem_kernels::Execute;
-use rocshmem_test_kernels::{Move, Poke, Together, Waiter};
+use rocshmem_test_kernels::{Flood, Move, Poke, Together, Waiter};
 
 pub(super) type Function = unsafe fn(Lane, &Words) -> Result<(), Fault>;
 
 /// The kernels of every module.
-pub(super) const KERNELS: [(&str, Function); 5] =
-    [entry::<Execute>(), entry::<Move<'_>>(), entry::<Poke<'_>>(), entry::<Together<'_>>(), entry::<Waiter<'_>>()];
+pub(super) const KERNELS: [(&str, Function); 6] = [
+    entry::<Execute>(),
+    entry::<Flood<'_>>(),
+    entry::<Move<'_>>(),
+    entry::<Poke<'_>>(),
+    entry::<Together<'_>>(),
+    entry::<Waiter<'_>>(),
+];
 
 const fn entry<K: Kernel>() -> (&'static str, Function) {
     // SAFETY: the words hold a launch of the kernel of this name.

@@ -60,6 +60,8 @@ pub struct State {
     pub failed: bool,
     /// The workgroups of each launch.
     pub grids: Vec<u32>,
+    /// A lock for each GPU on which one kernel fills all the room.
+    pub room: Vec<Arc<Mutex<()>>>,
     complaints: Vec<String>,
 }
 
