@@ -38,6 +38,7 @@ fn tour(world: &World) -> Result<()> {
     world.put_strided(&data, &[1; 2000], Strided::elements(2000, 2, 1), next)?;
     module.launch(Grid::new(1, 1), Poke { words: words.sym(), index: 0, pe: next, ignore_fault: false })?;
     team.barrier()?;
+    world.barrier_all()?;
     // SAFETY: the first stream outlives this one.
     let raw = unsafe { world.stream_from_raw(stream.as_raw()) }?;
     raw.put_signal(words.slice(..0)?, words.slice(..0)?, words.at(1), Signal::Add(1), next)?;

@@ -172,8 +172,10 @@ fn check(which: u32, n_pes: usize, fences: bool) {
         let mailboxes = [0, 128, scratch::INBOX_BYTES, scratch::INBOX_BYTES + 128]
             .into_iter()
             .flat_map(|offset| [0, 8].map(|half| scratch::INBOXES + offset + half));
-        let offsets =
-            flags.chain(mailboxes).chain([scratch::STATE, scratch::LENGTH]).chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
+        let offsets = flags
+            .chain(mailboxes)
+            .chain([scratch::STATE, scratch::LENGTH])
+            .chain([0, 8, 16, 32, 36, 40].map(|offset| DATA + offset));
         let addresses = offsets.flat_map(|offset| (1..=n_pes).map(move |heap| heap * STRIDE + offset));
         let words = Arc::new(addresses.map(|addr| (addr, AtomicU64::new(0))).collect::<HashMap<_, _>>());
         let start = |pe| {

@@ -14,6 +14,20 @@ use crate::error::ErrorKind;
 use crate::image::Image;
 use crate::module::Grid;
 
+// hip-sys has no binding for it.
+unsafe extern "C" {
+    fn hipMemcpy2DAsync(
+        dst: usize,
+        dst_pitch: usize,
+        src: usize,
+        src_pitch: usize,
+        width: usize,
+        height: usize,
+        kind: sys::hipMemcpyKind,
+        stream: usize,
+    ) -> hipError_t;
+}
+
 fn is_done(status: hipError_t) -> Result<bool> {
     if status == hipError_t::hipErrorNotReady { Ok(false) } else { check("a kernel", status).map(|()| true) }
 }
@@ -150,18 +164,9 @@ impl Driver for Hip {
 
     unsafe fn copy_rows(&self, stream: usize, dst: Rows, src: Rows) -> Result<()> {
         let (Rows { block, count, .. }, kind) = (dst, sys::hipMemcpyKind::hipMemcpyDefault);
-        unsafe {
-            hip!(hipMemcpy2DAsync(
-                dst.addr as _,
-                dst.stride,
-                src.addr as _,
-                src.stride,
-                block,
-                count,
-                kind,
-                stream as _
-            ))
-        }
+        check("hipMemcpy2DAsync", unsafe {
+            hipMemcpy2DAsync(dst.addr, dst.stride, src.addr, src.stride, block, count, kind, stream)
+        })
     }
 
     unsafe fn zero(&self, stream: usize, addr: usize, bytes: usize) -> Result<()> {
