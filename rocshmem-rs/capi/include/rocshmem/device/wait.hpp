@@ -1,0 +1,107 @@
+// Waiting for, and testing, this PE's variables. One that succeeds acquires what the writer released.
+#pragma once
+
+namespace rocshmem {
+namespace detail {
+
+/// A comparison: the outcomes that meet it.
+struct Relation {
+    bool less, equal, greater;
+
+    ROCSHMEM_DEVICE Relation(Call call, int cmp)
+        : less(cmp == ROCSHMEM_CMP_LT || cmp == ROCSHMEM_CMP_LE || cmp == ROCSHMEM_CMP_NE),
+          equal(cmp == ROCSHMEM_CMP_EQ || cmp == ROCSHMEM_CMP_LE || cmp == ROCSHMEM_CMP_GE),
+          greater(cmp == ROCSHMEM_CMP_GT || cmp == ROCSHMEM_CMP_GE || cmp == ROCSHMEM_CMP_NE) {
+        require(less || equal || greater, call, Cause::BadComparison, u64(i64(cmp)));
+    }
+
+    /// A NaN meets only "not equal".
+    template <class T> ROCSHMEM_DEVICE bool holds(T found, T wanted) const {
+        return found < wanted ? less : found == wanted ? equal : found > wanted ? greater : less && greater;
+    }
+};
+
+template <class T> ROCSHMEM_DEVICE T wait_until(const T *variable, int cmp, T wanted) {
+    const Call call = Call::wait_until;
+    const Relation relation(call, cmp);
+    const auto ready = [=](u64 found) { return relation.holds(from_word<T>(found), wanted); };
+    return from_word<T>(await_word(call, element(call, variable), sizeof(T), to_word(wanted), ready));
+}
+
+/// Whether `probe` succeeds now. A miss fails if a wait would, so that a loop of tests ends with the job.
+template <class Probe> ROCSHMEM_DEVICE bool attempt(Call call, Probe probe) {
+    ROCSHMEM_NO_UNROLL
+    for (bool doomed = false; !probe(); doomed = true) {
+        if (doomed) give_up(call);
+        if (!glance()) return false;
+    }
+    return true;
+}
+
+template <class T> ROCSHMEM_DEVICE int test(const T *variable, int cmp, T wanted) {
+    const Relation relation(Call::test, cmp);
+    const u64 address = element(Call::test, variable);
+    return attempt(Call::test, [=] { return relation.holds(from_word<T>(arch::load_acquire(address, sizeof(T))), wanted); });
+}
+
+/// The signal's value, the same for every lane. A loop of fetches cannot tell the library what it waits for,
+/// so it counts as a test that misses.
+template <class Scope> ROCSHMEM_DEVICE u64 signal_fetch(const uint64_t *word) {
+    const u64 address = element(Call::signal_fetch, word);
+    u64 value = 0;
+    if (Scope::lane() == 0) attempt(Call::signal_fetch, [&] { return value = arch::load_acquire(address, 8), false; });
+    return Scope::share(value);
+}
+
+/// Variables, less those whose `status` is not 0, and what they are compared with: `wanted`, or else `vector`.
+template <class T> struct Set {
+    const T *variables;
+    u64 count;
+    const int *status;
+    int cmp;
+    T wanted;
+    const T *vector;
+};
+
+/// Each quorum has the result that OpenSHMEM gives it.
+enum class Quorum { All, Any, Some };
+
+/// Looks at every variable of a set, and if `blocking` does so until the quorum is met. An empty set never blocks.
+template <Quorum QUORUM, class T> ROCSHMEM_DEVICE size_t survey(Call call, bool blocking, Set<T> set, size_t *indices) {
+    const Relation relation(call, set.cmp);
+    const u64 first = aligned<T>(call, symmetric(call, set.variables, bytes_of<T>(set.count)));
+    // A varying start lets a series of `Any` calls reach every variable that is ready.
+    const bool varies = QUORUM == Quorum::Any && u32(set.count) != 0;
+    const u64 start = varies ? u32(arch::clock() * 0x9e3779b97f4a7c15 >> 32) % u32(set.count) : 0;
+    u64 step = 0, met = 0, any = ~0ull, wanted = 0, found = 0;
+
+    const auto pass = [&] {
+        bool missed = false;
+        // `All` goes on from its last miss, because a variable that has met the comparison may since have changed.
+        ROCSHMEM_NO_UNROLL
+        for (step = QUORUM == Quorum::All ? step : 0; step < set.count; ++step) {
+            const u64 index = start + step >= set.count ? start + step - set.count : start + step;
+            if (set.status && set.status[index]) continue;
+            const T value = set.vector ? set.vector[index] : set.wanted;
+            const u64 word = arch::load_acquire(first + index * sizeof(T), sizeof(T));
+            if (!relation.holds(from_word<T>(word), value)) {
+                missed = true, wanted = to_word(value), found = word;
+                if (QUORUM == Quorum::All) break;
+            } else if (QUORUM == Quorum::Any) {
+                return any = index, true;
+            } else if (QUORUM == Quorum::Some) {
+                indices[met++] = index;
+            }
+        }
+        return met != 0 || !missed;
+    };
+    if (blocking) {
+        for (Patience patience; !pass();) patience.pause(call, wanted, found);
+    } else {
+        attempt(call, pass);
+    }
+    return QUORUM == Quorum::All ? step == set.count : QUORUM == Quorum::Any ? any : met;
+}
+
+}  // namespace detail
+}  // namespace rocshmem
