@@ -7,6 +7,7 @@
 #define ROCSHMEM_HAS_HOST 1
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #endif
 
 #if defined(__HIP__) && ROCSHMEM_HAS_HOST

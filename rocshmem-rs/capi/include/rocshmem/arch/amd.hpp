@@ -60,16 +60,6 @@ ROCSHMEM_DEVICE i64 peer_offset(i64 entry) {
     return *reinterpret_cast<const __attribute__((address_space(4))) i64 *>(entry);
 }
 
-/// Whether the host's driver cannot reach `address`.
-ROCSHMEM_DEVICE bool is_private(u64 address) {
-#ifdef __HIP_DEVICE_COMPILE__
-    const auto pointer = reinterpret_cast<const __attribute__((address_space(0))) void *>(address);
-    return __builtin_amdgcn_is_shared(pointer) || __builtin_amdgcn_is_private(pointer);
-#else
-    return address == 0;
-#endif
-}
-
 /// A `T` in global memory, and one that may be anywhere and have any type.
 template <class T> ROCSHMEM_DEVICE __attribute__((address_space(1))) T *global(u64 address) {
     return reinterpret_cast<__attribute__((address_space(1))) T *>(address);

@@ -52,9 +52,6 @@ ROCSHMEM_DEVICE void trap(const char *message) {
 /// The distance to a peer's heap, given its entry in `Members`.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) { return entry; }
 
-/// Whether the host's driver cannot reach `address`.
-ROCSHMEM_DEVICE bool is_private(u64 address) { return !__isGlobal(reinterpret_cast<void *>(address)); }
-
 // PTX has no scoped access to local memory, so `Own` memory takes plain ones.
 #define ROCSHMEM_LOAD(access) asm volatile("ld" access " %0, [%1];" : "=l"(value) : "l"(address) : "memory")
 #define ROCSHMEM_STORE(access) asm volatile("st" access " [%0], %1;" ::"l"(address), "l"(value) : "memory")

@@ -75,7 +75,6 @@ inline void pause(Call call, u32 polls, u64 wanted, u64 found) { rocshmem_sim_pa
 inline u64 clock() { return rocshmem_sim_clock(); }
 inline void trap(const char *message = nullptr) { rocshmem_sim_trap(message); }
 inline i64 peer_offset(i64 entry) { return entry; }
-inline bool is_private(u64) { return true; }
 
 template <class Memory> u64 load(Memory, u64 address, u32 width) { return rocshmem_sim_load(address, width); }
 template <class Memory> void store(Memory, u64 address, u32 width, u64 value) {

@@ -100,18 +100,23 @@ template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_large(const M
     });
 }
 
-template <class Scope, Op OP, class T> ROCSHMEM_DEVICE void reduce(u64 handle, T *dest, const T *source, u64 count) {
+template <class Scope, Op OP, class T> ROCSHMEM_DEVICE int reduce(u64 handle, T *dest, const T *source, u64 count) {
     const Call call = Call::reduce;
     const Members team = joined(call, handle);
-    const u64 bytes = bytes_of<T>(count), src = symmetric(call, source, bytes), dst = symmetric(call, dest, bytes);
+    const u64 bytes = bytes_of(dest, count), src = symmetric(call, source, bytes), dst = symmetric(call, dest, bytes);
     aligned<T>(call, dst | src);
     check_disjoint(call, dst, bytes, src, bytes, true);
     if (spans_nodes(team)) {
-        return relay_collective<Scope>(call, Fold{team, dst, src, bytes, MODE_REDUCE, {Number<T>::KIND, OP}});
+        relay_collective<Scope>(call, Fold{team, dst, src, bytes, Mode::Reduce, {Number<T>::KIND, OP}});
+        return ROCSHMEM_SUCCESS;
     }
     Round<Scope> round(call, team);
-    if (is_small(team, bytes)) return reduce_small<Scope, T, OP>(round, dst, src, u32(bytes));
-    round.between_barriers([&] { reduce_large<Scope, T, OP>(team, dst, src, bytes); });
+    if (is_small(team, bytes)) {
+        reduce_small<Scope, T, OP>(round, dst, src, u32(bytes));
+    } else {
+        round.between_barriers([&] { reduce_large<Scope, T, OP>(team, dst, src, bytes); });
+    }
+    return ROCSHMEM_SUCCESS;
 }
 
 }  // namespace detail

@@ -7,18 +7,6 @@
 namespace rocshmem {
 namespace detail {
 
-/// A number's bits, zero-extended, and back.
-template <class T> ROCSHMEM_DEVICE u64 to_word(T value) {
-    u64 word = 0;
-    memcpy(&word, &value, sizeof(T));
-    return word;
-}
-template <class T> ROCSHMEM_DEVICE T from_word(u64 word) {
-    T value;
-    memcpy(&value, &word, sizeof(T));
-    return value;
-}
-
 /// One relaxed access to one element. It returns the old value if it `fetches`.
 template <class T>
 ROCSHMEM_DEVICE T access(Call call, u64 context, const T *target, int pe, bool fetches, Action action, u64 value) {
@@ -59,7 +47,7 @@ ROCSHMEM_DEVICE void transfer(Call call, const Members &team, const void *remote
     Scope::meet(call);
     if (rarely(!maps(team, pe))) {
         const Local theirs = {far(call, team, pe, symmetric_side), bytes, false};
-        const Local ours = {own, bytes, !in_heap(own) && arch::is_private(own)};
+        const Local ours = {own, bytes, !in_heap(own)};
         if (Scope::lane() == 0 && bytes != 0) ask(call, Transfer{PUT ? theirs : ours, PUT ? ours : theirs});
     } else {
         const u64 theirs = on(team, pe, symmetric_side);
@@ -97,7 +85,7 @@ ROCSHMEM_DEVICE void notify(Call call, const Members &team, u64 word, u64 value,
     }
 }
 
-ROCSHMEM_DEVICE void signal(u64 context, uint64_t *word, u64 value, int op, int pe) {
+ROCSHMEM_DEVICE void notify(u64 context, uint64_t *word, u64 value, int op, int pe) {
     const Call call = Call::signal;
     notify(call, members(call, context), signal_word(call, word, op), value, op == ROCSHMEM_SIGNAL_ADD, pe);
 }
@@ -113,6 +101,8 @@ ROCSHMEM_DEVICE void put_signal(u64 context, void *dest, const void *source, u64
     Scope::sync();
 }
 
+ROCSHMEM_DEVICE void fence() { arch::fence(); }
+
 ROCSHMEM_DEVICE void quiet() {
     drain<Thread>(Call::quiet);
     arch::full_fence();
@@ -122,6 +112,20 @@ ROCSHMEM_DEVICE void pe_quiet(u64 context, const int *pes, u64 count) {
     const Members team = members(Call::quiet, context);
     for (u64 index = 0; index < count; ++index) check_pe(Call::quiet, team, pes[index]);
     quiet();
+}
+
+ROCSHMEM_DEVICE int create_context(rocshmem_team_t team, rocshmem_ctx_t *context) {
+    Workgroup::sync();
+    *context = rocshmem_ctx_t(team);
+    Workgroup::sync();
+    return team == ROCSHMEM_TEAM_INVALID;
+}
+
+/// Destroying a context completes its operations.
+ROCSHMEM_DEVICE void destroy_context() {
+    Workgroup::sync();
+    if (Workgroup::lane() == 0) quiet();
+    Workgroup::sync();
 }
 
 }  // namespace detail

@@ -6,12 +6,13 @@ namespace detail {
 
 /// The team that a team's or a context's handle stands for.
 ///
-/// A handle is one more than the team's slot, and the host keeps its members in that slot's scratch space.
+/// The host keeps each team's members in the scratch space of the team's slot.
 ROCSHMEM_DEVICE Members members(Call call, u64 handle) {
     const Members &world = rocshmem_state.world;
     if (handle == ROCSHMEM_TEAM_WORLD) return world;
-    require(handle - 1 < rocshmem_state.team_slots, call, Cause::BadHandle);
-    const Members team = *reinterpret_cast<const Members *>(world.scratch + (handle - 1) * SCRATCH_BYTES + SCRATCH_MEMBERS);
+    const u32 slot = u32(handle) % 256 - 1;
+    require(slot < rocshmem_state.team_slots, call, Cause::BadHandle);
+    const Members team = *reinterpret_cast<const Members *>(world.scratch + slot * SCRATCH_BYTES + SCRATCH_MEMBERS);
     require(team.n_pes != 0, call, Cause::BadHandle);
     return team;
 }
@@ -57,9 +58,6 @@ ROCSHMEM_DEVICE u64 symmetric(Call call, const void *pointer, u64 bytes) {
     require(bytes == 0 || (in_heap(address) && bytes <= end - address), call, Cause::NotSymmetric, address, bytes);
     return address;
 }
-
-/// The size of `count` elements, or one that no heap has.
-template <class T> ROCSHMEM_BOTH u64 bytes_of(u64 count) { return count > ~0ull / sizeof(T) ? ~0ull : count * sizeof(T); }
 
 template <class T> ROCSHMEM_DEVICE u64 aligned(Call call, u64 address) {
     require(address % sizeof(T) == 0, call, Cause::Misaligned, address % sizeof(T), sizeof(T));

@@ -53,54 +53,45 @@ template <class Scope> ROCSHMEM_DEVICE u64 signal_fetch(const uint64_t *word) {
     return Scope::share(value);
 }
 
-/// Variables, less those whose `status` is not 0, and what they are compared with: `wanted`, or else `vector`.
-template <class T> struct Set {
-    const T *variables;
-    u64 count;
-    const int *status;
-    int cmp;
-    T wanted;
-    const T *vector;
-};
-
-/// Each quorum has the result that OpenSHMEM gives it.
-enum class Quorum { All, Any, Some };
-
-/// Looks at every variable of a set, and if `blocking` does so until the quorum is met. An empty set never blocks.
-template <Quorum QUORUM, class T> ROCSHMEM_DEVICE size_t survey(Call call, bool blocking, Set<T> set, size_t *indices) {
+/// Looks at every variable of a set, and for a wait does so until enough of them meet the comparison. An empty
+/// set never blocks. Each call has the result that OpenSHMEM gives it.
+template <Call call, class T> ROCSHMEM_DEVICE size_t survey(Set<T> set, size_t *indices) {
+    constexpr bool ALL = call == Call::wait_until_all || call == Call::test_all;
+    constexpr bool ANY = call == Call::wait_until_any || call == Call::test_any;
+    constexpr bool WAITS = call == Call::wait_until_all || call == Call::wait_until_any || call == Call::wait_until_some;
     const Relation relation(call, set.cmp);
-    const u64 first = aligned<T>(call, symmetric(call, set.variables, bytes_of<T>(set.count)));
-    // A varying start lets a series of `Any` calls reach every variable that is ready.
-    const bool varies = QUORUM == Quorum::Any && u32(set.count) != 0;
+    const u64 first = aligned<T>(call, symmetric(call, set.variables, bytes_of(set.variables, set.count)));
+    // A varying start lets a series of `any` calls reach every variable that is ready.
+    const bool varies = ANY && u32(set.count) != 0;
     const u64 start = varies ? u32(arch::clock() * 0x9e3779b97f4a7c15 >> 32) % u32(set.count) : 0;
     u64 step = 0, met = 0, any = ~0ull, wanted = 0, found = 0;
 
     const auto pass = [&] {
         bool missed = false;
-        // `All` goes on from its last miss, because a variable that has met the comparison may since have changed.
+        // An `all` call goes on from its last miss: a variable that has met the comparison may since have changed.
         ROCSHMEM_NO_UNROLL
-        for (step = QUORUM == Quorum::All ? step : 0; step < set.count; ++step) {
+        for (step = ALL ? step : 0; step < set.count; ++step) {
             const u64 index = start + step >= set.count ? start + step - set.count : start + step;
             if (set.status && set.status[index]) continue;
             const T value = set.vector ? set.vector[index] : set.wanted;
             const u64 word = arch::load_acquire(first + index * sizeof(T), sizeof(T));
             if (!relation.holds(from_word<T>(word), value)) {
                 missed = true, wanted = to_word(value), found = word;
-                if (QUORUM == Quorum::All) break;
-            } else if (QUORUM == Quorum::Any) {
+                if (ALL) break;
+            } else if (ANY) {
                 return any = index, true;
-            } else if (QUORUM == Quorum::Some) {
+            } else if (!ALL) {
                 indices[met++] = index;
             }
         }
         return met != 0 || !missed;
     };
-    if (blocking) {
+    if (WAITS) {
         for (Patience patience; !pass();) patience.pause(call, wanted, found);
     } else {
         attempt(call, pass);
     }
-    return QUORUM == Quorum::All ? step == set.count : QUORUM == Quorum::Any ? any : met;
+    return ALL ? step == set.count : ANY ? any : met;
 }
 
 }  // namespace detail

@@ -1,0 +1,38 @@
+// What a call's device form and its host form share.
+#pragma once
+
+namespace rocshmem {
+namespace detail {
+
+struct Thread;
+
+/// A number's bits, zero-extended, and back.
+template <class T> ROCSHMEM_BOTH u64 to_word(T value) {
+    u64 word = 0;
+    memcpy(&word, &value, sizeof(T));
+    return word;
+}
+template <class T> ROCSHMEM_BOTH T from_word(u64 word) {
+    T value;
+    memcpy(&value, &word, sizeof(T));
+    return value;
+}
+
+/// The size of `count` elements, or one that no heap has.
+template <class T> ROCSHMEM_BOTH u64 bytes_of(const T *, u64 count) {
+    return count > ~0ull / sizeof(T) ? ~0ull : count * sizeof(T);
+}
+ROCSHMEM_BOTH u64 bytes_of(const void *, u64 count) { return count; }
+
+/// Variables, less those whose `status` is not 0, and what they are compared with: `vector`, or else `wanted`.
+template <class T> struct Set {
+    T *variables;
+    u64 count;
+    const int *status;
+    int cmp;
+    T wanted;
+    const T *vector;
+};
+
+}  // namespace detail
+}  // namespace rocshmem
