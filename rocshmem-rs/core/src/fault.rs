@@ -56,6 +56,8 @@ pub enum Cause {
     Null,
     /// A C++ kernel passed a team or context that does not exist.
     BadHandle,
+    /// A C++ kernel that was built for one node needs another.
+    Lean,
     /// A C++ kernel passed this number as a comparison.
     BadComparison { given: i64 },
     /// A C++ kernel passed this number as a signal operator.
@@ -180,6 +182,7 @@ impl fmt::Display for Cause {
             }
             Self::Null => f.write_str("the local buffer is a null pointer"),
             Self::BadHandle => f.write_str("the team or context is invalid or was destroyed"),
+            Self::Lean => f.write_str("the call involves another node; compile the kernel without ROCSHMEM_LEAN"),
             Self::BadComparison { given } => write!(f, "{given} is not a comparison; use a ROCSHMEM_CMP_ constant"),
             Self::BadSignal { given } => write!(f, "{given} is not a signal operator; use a ROCSHMEM_SIGNAL_ constant"),
             Self::Overlap => f.write_str("source and destination overlap; use separate buffers"),

@@ -24,6 +24,24 @@ template <class T> ROCSHMEM_BOTH u64 bytes_of(const T *, u64 count) {
 }
 ROCSHMEM_BOTH u64 bytes_of(const void *, u64 count) { return count; }
 
+/// What the library calls a type, and the type to add and multiply it in: unsigned for integers, which wrap.
+template <class T> struct Number {
+    static_assert(T(1) % 2, "reductions take integers, float and double");
+    static constexpr Kind KIND = sizeof(T) == 1   ? (T(-1) < T(1) ? Kind::I8 : Kind::U8)
+                                 : sizeof(T) == 2 ? (T(-1) < T(1) ? Kind::I16 : Kind::U16)
+                                 : sizeof(T) == 4 ? (T(-1) < T(1) ? Kind::I32 : Kind::U32)
+                                                  : (T(-1) < T(1) ? Kind::I64 : Kind::U64);
+    typedef u64 Arithmetic;
+};
+template <> struct Number<float> {
+    static constexpr Kind KIND = Kind::F32;
+    typedef float Arithmetic;
+};
+template <> struct Number<double> {
+    static constexpr Kind KIND = Kind::F64;
+    typedef double Arithmetic;
+};
+
 /// Variables, less those whose `status` is not 0, and what they are compared with: `vector`, or else `wanted`.
 template <class T> struct Set {
     T *variables;

@@ -131,7 +131,7 @@ namespace names {
 
 constexpr rocshmem_ctx_t ctx = ROCSHMEM_CTX_DEFAULT;
 
-inline namespace calls {
+namespace calls {
 
 ROCSHMEM_BULK(, mem, void)
 ROCSHMEM_FLOATS(ROCSHMEM_ANY_NUMBER)

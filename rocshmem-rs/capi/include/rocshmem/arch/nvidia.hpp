@@ -8,6 +8,11 @@
 #error "rocshmem needs sm_70 or later"
 #endif
 
+#ifndef __CUDACC_RTC__
+// The driver's routine behind `assert`, which NDEBUG would remove.
+extern "C" __device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t);
+#endif
+
 namespace rocshmem {
 namespace detail {
 namespace arch {
@@ -43,11 +48,7 @@ ROCSHMEM_DEVICE u64 clock() {
 ROCSHMEM_DEVICE void trap() { __trap(); }
 
 /// Ends the kernel with a message, for when there is no board to put a fault on.
-ROCSHMEM_DEVICE void trap(const char *message) {
-#ifdef __CUDA_ARCH__
-    __assertfail(message, "rocshmem.hpp", 0, "rocshmem", 1);
-#endif
-}
+ROCSHMEM_DEVICE void trap(const char *message) { __assertfail(message, "rocshmem.hpp", 0, "rocshmem", 1); }
 
 /// The distance to a peer's heap, given its entry in `Members`.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) { return entry; }

@@ -6,11 +6,15 @@ namespace detail {
 
 /// The 16 bytes that start `skew` bytes, from 1 to 15, into `first` and run on into `next`.
 ROCSHMEM_DEVICE Chunk splice(Chunk first, Chunk next, u32 skew) {
+    // Selects and funnel shifts only: indexing by `skew` would move the words to the stack.
     const u64 a = skew & 8 ? first.high : first.low, b = skew & 8 ? next.low : first.high;
     const u64 c = skew & 8 ? next.high : next.low;
-    const u32 shift = skew % 8 * 8;
-    // Two shifts to the left, because one by 64 is undefined.
-    return {a >> shift | b << 1 << (63 - shift), b >> shift | c << 1 << (63 - shift)};
+    const u32 halves[] = {u32(a), u32(a >> 32), u32(b), u32(b >> 32), u32(c), u32(c >> 32)};
+    const auto word = [&](u32 at) {
+        const u32 low = skew & 4 ? halves[at + 1] : halves[at], high = skew & 4 ? halves[at + 2] : halves[at + 1];
+        return u64(u32((u64(high) << 32 | low) >> skew % 4 * 8));
+    };
+    return {word(0) | word(1) << 32, word(2) | word(3) << 32};
 }
 
 /// The widest access that divides `bits`, an or of addresses and lengths.
@@ -21,7 +25,7 @@ ROCSHMEM_DEVICE u32 width_dividing(u32 bits) { return (bits | 8) & (0 - (bits | 
 template <class Scope, u32 LOADS, class To, class From> ROCSHMEM_DEVICE void sweep(u64 to, u64 from, u64 bytes, u32 skew) {
     constexpr u32 DEPTH = 4 / LOADS, GAP = Scope::ROW * 16;
     for_bundles<Scope, DEPTH>(bytes, [=](u64 offset) {
-        Chunk held[DEPTH][LOADS];
+        Chunk held[DEPTH][LOADS] = {};
         const u32 left = bytes - offset > DEPTH * GAP ? DEPTH * GAP : u32(bytes - offset);
         ROCSHMEM_UNROLL
         for (u32 load = 0; load < 4; ++load) {

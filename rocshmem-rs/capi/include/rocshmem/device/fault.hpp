@@ -14,31 +14,48 @@ __constant__ rocshmem::detail::State rocshmem_state;
 namespace rocshmem {
 namespace detail {
 
+// A lean build leaves out the two things that cost a small kernel registers: the path to other nodes, and the
+// message of a kernel that has no context.
+#ifdef ROCSHMEM_LEAN
+constexpr bool LEAN = true;
+#else
+constexpr bool LEAN = false;
+#endif
+
 ROCSHMEM_DEVICE bool rarely(bool condition) { return __builtin_expect(condition, 0); }
 
-/// Fails the job, unless it has already failed, and ends the kernel.
+/// Fails the job, unless it has already failed, and ends the kernel. Every kernel has a call of this, so its
+/// registers count: `what` is the call and, in the high half, the cause.
 ///
-/// Nothing looks at a kernel's outcome but the program's own synchronisation, so it must be a trap.
-[[noreturn]] ROCSHMEM_COLD void fail(Call call, Cause cause, u64 first = 0, u64 second = 0) {
+/// Nothing looks at a kernel's outcome but the program's own synchronisation, so it must end in a trap.
+[[noreturn]] ROCSHMEM_COLD void report(u32 what, u64 first, u64 second) {
     const Status &status = rocshmem_state.status;
     if (status.board == 0) {
-        arch::trap("this kernel has no rocSHMEM context: call rocshmem_init with this GPU current before the launch, "
-                   "and rocshmem_module_init for a module or a library that is loaded later");
+        if (!LEAN) arch::trap("this kernel has no rocSHMEM context: call rocshmem_init with this GPU current before the "
+                              "launch, and rocshmem_module_init for a module or a library that is loaded later");
+    } else {
+        const u64 failed = status.board + BOARD_FAILED;
+        if (Cause(what >> 16) != Cause::JobFailed && !arch::rmw(status.claim, 4, Rmw::Swap, 1) && !arch::load(Heap(), failed, 4)) {
+            const u64 record = status.board + (BOARD_BYTES + status.record * RECORD_BYTES);
+            arch::store(Heap(), record + 24, 8, second);
+            arch::store(Heap(), record + 16, 8, first);
+            // A record starts zeroed, and is written once.
+            arch::store(Heap(), record + 8, 4, what >> 16);
+            arch::store(Heap(), record, 4, what & 0xffff);
+            // Release: pairs with the host's acquire of `failed`, which then reads the record.
+            arch::fence();
+            arch::store(Heap(), failed, 4, status.record + 1);
+            arch::fence();
+        }
+        // A trap ends the thread that is writing the record too, and on AMD the process, before the host has reported.
+        for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < GRACE;) {}
     }
-    const u64 failed = status.board + BOARD_FAILED;
-    if (cause != Cause::JobFailed && arch::rmw(status.claim, 4, Rmw::Swap, 1) == 0 && !arch::load(Heap(), failed, 4)) {
-        const u64 record = status.board + BOARD_BYTES + status.record * RECORD_BYTES;
-        arch::store_pair(record, {u64(call), u64(cause)});
-        arch::store_pair(record + 16, {first, second});
-        // Release: pairs with the host's acquire of `failed`, which then reads the record.
-        arch::fence();
-        arch::store(Heap(), failed, 4, status.record + 1);
-        arch::fence();
-    }
-    // A trap ends the thread that is writing the record too, and on AMD the process before the host has reported.
-    for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < GRACE;) {}
     arch::trap();
     __builtin_unreachable();
+}
+
+[[noreturn]] ROCSHMEM_DEVICE void fail(Call call, Cause cause, u64 first = 0, u64 second = 0) {
+    report(u32(call) | u32(cause) << 16, first, second);
 }
 
 ROCSHMEM_DEVICE void require(bool holds, Call call, Cause cause, u64 first = 0, u64 second = 0) {
@@ -62,7 +79,7 @@ ROCSHMEM_DEVICE bool in_trouble() {
 ///
 /// `since` is 0 at first, and then the time of the first review. Its bit 0 says that there was
 /// trouble at the last one: a PE may have met the wait just before that, so the wait polls once more.
-ROCSHMEM_COLD u64 review(Call call, u64 since, u64 wanted, u64 found) {
+ROCSHMEM_DEVICE u64 review(Call call, u64 since, u64 wanted, u64 found) {
     if (since & 1) give_up(call);
     const u64 now = arch::clock() & ~1ull;
     if (since == 0 || since > now) since = now;

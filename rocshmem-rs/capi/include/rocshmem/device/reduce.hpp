@@ -4,23 +4,6 @@
 namespace rocshmem {
 namespace detail {
 
-/// What the library calls a type, and the type to add and multiply it in: unsigned for integers, which wrap.
-template <class T> struct Number {
-    static constexpr Kind KIND = sizeof(T) == 1   ? (T(-1) < T(1) ? Kind::I8 : Kind::U8)
-                                 : sizeof(T) == 2 ? (T(-1) < T(1) ? Kind::I16 : Kind::U16)
-                                 : sizeof(T) == 4 ? (T(-1) < T(1) ? Kind::I32 : Kind::U32)
-                                                  : (T(-1) < T(1) ? Kind::I64 : Kind::U64);
-    typedef u64 Arithmetic;
-};
-template <> struct Number<float> {
-    static constexpr Kind KIND = Kind::F32;
-    typedef float Arithmetic;
-};
-template <> struct Number<double> {
-    static constexpr Kind KIND = Kind::F64;
-    typedef double Arithmetic;
-};
-
 /// Combines two words element by element. `Min` and `Max` pass over a NaN.
 template <class T, Op OP> ROCSHMEM_DEVICE u64 combine(u64 first, u64 second) {
     if (OP == Op::And || OP == Op::Or || OP == Op::Xor) {

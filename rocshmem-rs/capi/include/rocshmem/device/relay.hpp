@@ -55,6 +55,7 @@ ROCSHMEM_COLD u64 await_result(Call call, u64 ticket) {
 
 /// Writes `job` into a slot as a command, and returns the slot's ticket.
 template <class Job> ROCSHMEM_DEVICE u64 post(Call call, Job job) {
+    if (LEAN) fail(call, Cause::Lean);
     const u64 ticket = take_slot(call), body = slot_of(ticket) + SLOT_BODY;
     u64 words[(sizeof(Job) + 7) / 8] = {};
     memcpy(words, &job, sizeof(Job));
@@ -72,6 +73,7 @@ template <class Job> ROCSHMEM_DEVICE u64 ask(Call call, Job job) { return await_
 
 /// Has the host run a collective. That can take any length of time, so it does not hold its slot.
 template <class Scope, class Job> ROCSHMEM_DEVICE void relay_collective(Call call, Job job) {
+    if (LEAN) fail(call, Cause::Lean);
     Scope::meet(call);
     if (Scope::lane() == 0) {
         const u64 answer = job.team.scratch + SCRATCH_ANSWER;
@@ -84,7 +86,7 @@ template <class Scope, class Job> ROCSHMEM_DEVICE void relay_collective(Call cal
 
 /// Completes this PE's operations on other nodes. A fence needs no such step, because they arrive in order.
 template <class Scope> ROCSHMEM_DEVICE void drain(Call call) {
-    if (!spans_nodes(rocshmem_state.world)) return;
+    if (LEAN || !spans_nodes(rocshmem_state.world)) return;
     Scope::sync();
     if (Scope::lane() == 0) ask(call, Drain());
 }

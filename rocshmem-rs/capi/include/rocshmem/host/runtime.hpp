@@ -1,0 +1,109 @@
+// Where the program's CUDA or HIP runtime meets the library, which links neither.
+#pragma once
+
+#ifndef ROCSHMEM_SIM
+#if defined(__HIP__)
+#define ROCSHMEM_RUNTIME(name) hip##name
+#else
+#define ROCSHMEM_RUNTIME(name) cuda##name
+#endif
+#endif
+
+namespace rocshmem {
+namespace detail {
+
+/// What a translation unit with device code offers the library. Each function returns null, or what went wrong.
+struct Unit {
+    const char *backend;
+    const char *(*current_device)(int *ordinal);
+    const char *(*set_state)(const State *state);
+};
+
+extern "C" {
+void rocshmem_rs_add_unit(const Unit *unit);
+void rocshmem_rs_remove_unit(const Unit *unit);
+int rocshmem_rs_launcher_rank();
+/// Ends the job if it has failed, or else if there is an `error`.
+void rocshmem_rs_check(const char *routine, const char *error);
+}
+
+namespace {
+
+#ifdef ROCSHMEM_SIM
+const Unit UNIT = {"sim", [](int *) -> const char * { return nullptr; },
+                   [](const State *state) -> const char * { return rocshmem_state = *state, nullptr; }};
+#else
+inline const char *explain(ROCSHMEM_RUNTIME(Error_t) error) { return error ? ROCSHMEM_RUNTIME(GetErrorString)(error) : nullptr; }
+
+inline const char *current_device(int *ordinal) { return explain(ROCSHMEM_RUNTIME(GetDevice)(ordinal)); }
+
+inline const char *set_state(const State *state) {
+    const char *error = explain(ROCSHMEM_RUNTIME(MemcpyToSymbol)(rocshmem_state, state, sizeof(State)));
+    // A copy from pageable memory may return before it has landed, and a kernel may follow on any stream.
+    return error ? error : explain(ROCSHMEM_RUNTIME(StreamSynchronize)(nullptr));
+}
+#endif
+
+/// Keeps this translation unit known to the library for as long as it is loaded.
+struct Registration {
+    Unit unit;
+    explicit Registration(Unit unit) : unit(unit) { rocshmem_rs_add_unit(&this->unit); }
+    ~Registration() { rocshmem_rs_remove_unit(&unit); }
+};
+
+#if defined(ROCSHMEM_SIM)
+Registration registration(UNIT);
+#elif defined(__HIP__)
+Registration registration({"hip", current_device, set_state});
+#else
+Registration registration({"cuda", current_device, set_state});
+#endif
+
+}  // namespace
+}  // namespace detail
+
+#ifdef ROCSHMEM_SIM
+
+inline void rocshmem_select_device() {}
+
+template <class... Parameters, class... Arguments>
+void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, void *, Arguments... arguments) {
+    auto run = [&] { detail::arch::shape() = {grid, block}, kernel(arguments...); };
+    detail::rocshmem_sim_launch(grid.volume(), block.volume(), [](void *closure) { (*decltype(&run)(closure))(); }, &run);
+}
+
+inline void rocshmem_stream_synchronize(void *) { detail::rocshmem_rs_check("rocshmem_stream_synchronize", nullptr); }
+
+#else
+
+/// Makes a GPU current, before `rocshmem_init`: the processes of a launcher take the visible ones in turn.
+static inline void rocshmem_select_device() {
+    int count = 0;
+    const char *error = detail::explain(ROCSHMEM_RUNTIME(GetDeviceCount)(&count));
+    if (!error) error = detail::explain(ROCSHMEM_RUNTIME(SetDevice)(detail::rocshmem_rs_launcher_rank() % count));
+    detail::rocshmem_rs_check("rocshmem_select_device", error);
+}
+
+/// Launches a kernel whose workgroups may wait for each other. It ends the job if they cannot all run at once.
+template <class... Parameters, class... Arguments>
+static void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, void *stream,
+                                       Arguments... arguments) {
+    // The call converts each argument to the type that the kernel takes.
+    const auto launch = [&](Parameters... converted) {
+        void *pointers[] = {(void *)&converted..., nullptr};
+        return ROCSHMEM_RUNTIME(LaunchCooperativeKernel)((const void *)kernel, grid, block, pointers, 0,
+                                                         (ROCSHMEM_RUNTIME(Stream_t))stream);
+    };
+    detail::rocshmem_rs_check("rocshmem_collective_launch", detail::explain(launch(arguments...)));
+}
+
+/// Waits for a stream, and ends the job if it, or anything that ran on the stream, has failed.
+static inline void rocshmem_stream_synchronize(void *stream) {
+    const auto error = ROCSHMEM_RUNTIME(StreamSynchronize)((ROCSHMEM_RUNTIME(Stream_t))stream);
+    detail::rocshmem_rs_check("rocshmem_stream_synchronize", detail::explain(error));
+}
+
+#undef ROCSHMEM_RUNTIME
+#endif
+
+}  // namespace rocshmem
