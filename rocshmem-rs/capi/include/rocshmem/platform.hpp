@@ -14,6 +14,10 @@
 #include <hip/hip_runtime.h>
 #endif
 
+#if defined(ROCSHMEM_SIM) && (defined(__HIP__) || defined(__CUDACC__))
+#error "ROCSHMEM_SIM is for a plain C++ compiler, not for nvcc or hipcc"
+#endif
+
 // `ROCSHMEM_EITHER` gives a call's device form in a kernel, and its host form elsewhere.
 #if defined(__HIP__) || defined(__CUDACC__)
 #define ROCSHMEM_HAS_DEVICE 1

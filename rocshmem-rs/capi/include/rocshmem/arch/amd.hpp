@@ -7,6 +7,8 @@ namespace arch {
 
 /// The board lies across the bus, so a wait reads it only about once a millisecond.
 constexpr u32 POLLS_PER_REVIEW = 4096;
+/// Nanoseconds between a fault and its trap.
+constexpr u32 LINGER = 1000000000;
 
 ROCSHMEM_DEVICE u32 wave_size() { return warpSize; }
 

@@ -61,7 +61,7 @@ inline Shape &shape() {
 
 inline bool in_kernel() { return rocshmem_sim_thread() != ~0u; }
 
-constexpr u32 POLLS_PER_REVIEW = 8;
+constexpr u32 POLLS_PER_REVIEW = 8, LINGER = 0;
 
 // The simulator itself reports a lane that misses a meeting.
 inline u32 wave_size() { return rocshmem_sim_wave_size(); }

@@ -47,8 +47,9 @@ ROCSHMEM_DEVICE bool rarely(bool condition) { return __builtin_expect(condition,
             arch::store(Heap(), failed, 4, status.record + 1);
             arch::fence();
         }
-        // A trap ends the thread that is writing the record too, and on AMD the process, before the host has reported.
-        for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < GRACE;) {}
+        // A trap would end the thread that is writing the record too, and the program might then exit without a
+        // word. Within this time the library reports the fault and ends the process.
+        for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < arch::LINGER;) {}
     }
     arch::trap();
     __builtin_unreachable();

@@ -1,12 +1,14 @@
 // Where the program's CUDA or HIP runtime meets the library, which links neither.
 #pragma once
 
-#ifndef ROCSHMEM_SIM
 #if defined(__HIP__)
+#define ROCSHMEM_BACKEND_NAME "hip"
 #define ROCSHMEM_RUNTIME(name) hip##name
-#else
+#elif defined(__CUDACC__)
+#define ROCSHMEM_BACKEND_NAME "cuda"
 #define ROCSHMEM_RUNTIME(name) cuda##name
-#endif
+#else
+#define ROCSHMEM_BACKEND_NAME "sim"
 #endif
 
 namespace rocshmem {
@@ -16,6 +18,7 @@ namespace detail {
 struct Unit {
     const char *backend;
     const char *(*current_device)(int *ordinal);
+    const char *(*synchronize)();
     const char *(*set_state)(const State *state);
 };
 
@@ -30,12 +33,13 @@ void rocshmem_rs_check(const char *routine, const char *error);
 namespace {
 
 #ifdef ROCSHMEM_SIM
-const Unit UNIT = {"sim", [](int *) -> const char * { return nullptr; },
-                   [](const State *state) -> const char * { return rocshmem_state = *state, nullptr; }};
+inline const char *current_device(int *) { return nullptr; }
+inline const char *synchronize() { return nullptr; }
+inline const char *set_state(const State *state) { return rocshmem_state = *state, nullptr; }
 #else
 inline const char *explain(ROCSHMEM_RUNTIME(Error_t) error) { return error ? ROCSHMEM_RUNTIME(GetErrorString)(error) : nullptr; }
-
 inline const char *current_device(int *ordinal) { return explain(ROCSHMEM_RUNTIME(GetDevice)(ordinal)); }
+inline const char *synchronize() { return explain(ROCSHMEM_RUNTIME(DeviceSynchronize)()); }
 
 inline const char *set_state(const State *state) {
     const char *error = explain(ROCSHMEM_RUNTIME(MemcpyToSymbol)(rocshmem_state, state, sizeof(State)));
@@ -46,18 +50,10 @@ inline const char *set_state(const State *state) {
 
 /// Keeps this translation unit known to the library for as long as it is loaded.
 struct Registration {
-    Unit unit;
-    explicit Registration(Unit unit) : unit(unit) { rocshmem_rs_add_unit(&this->unit); }
+    const Unit unit = {ROCSHMEM_BACKEND_NAME, current_device, synchronize, set_state};
+    Registration() { rocshmem_rs_add_unit(&unit); }
     ~Registration() { rocshmem_rs_remove_unit(&unit); }
-};
-
-#if defined(ROCSHMEM_SIM)
-Registration registration(UNIT);
-#elif defined(__HIP__)
-Registration registration({"hip", current_device, set_state});
-#else
-Registration registration({"cuda", current_device, set_state});
-#endif
+} registration;
 
 }  // namespace
 }  // namespace detail
@@ -103,7 +99,8 @@ static inline void rocshmem_stream_synchronize(void *stream) {
     detail::rocshmem_rs_check("rocshmem_stream_synchronize", detail::explain(error));
 }
 
-#undef ROCSHMEM_RUNTIME
 #endif
+#undef ROCSHMEM_BACKEND_NAME
+#undef ROCSHMEM_RUNTIME
 
 }  // namespace rocshmem

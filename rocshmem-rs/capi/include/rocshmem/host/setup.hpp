@@ -14,7 +14,7 @@ using rocshmem_uniqueid_t = std::array<uint8_t, ROCSHMEM_UNIQUE_ID_BYTES>;
 struct rocshmem_init_attr_t {
     int32_t rank, nranks;
     rocshmem_uniqueid_t uid;
-    /// The `MPI_Comm`, cast to a pointer.
+    /// The address of an `MPI_Comm`.
     void *mpi_comm;
 };
 
@@ -47,9 +47,9 @@ inline int rocshmem_set_attr_uniqueid_args(int rank, int nranks, rocshmem_unique
     return ROCSHMEM_SUCCESS;
 }
 
-// As templates these need no <mpi.h>, in which an `MPI_Comm` is a pointer or an `int`.
+// As templates these need no <mpi.h>.
 template <class Communicator> int rocshmem_init_thread(int, int *provided, Communicator communicator) {
-    rocshmem_init_attr_t attr = {0, 0, {}, (void *)(intptr_t)communicator};
+    rocshmem_init_attr_t attr = {0, 0, {}, &communicator};
     if (provided) *provided = ROCSHMEM_THREAD_MULTIPLE;
     return rocshmem_init_attr(ROCSHMEM_INIT_WITH_MPI_COMM, &attr);
 }
