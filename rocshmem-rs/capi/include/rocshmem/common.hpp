@@ -1,10 +1,23 @@
 // What a call's device form and its host form share.
 #pragma once
 
+// Every translation unit and module has its own copy of the state, so none needs relocatable device code.
+// It is all zeros until the host sets it, which makes every call take its failing branch.
+#if !ROCSHMEM_HAS_DEVICE
+#elif defined(ROCSHMEM_SIM)
+static rocshmem::detail::State rocshmem_state;
+#elif ROCSHMEM_HAS_HOST
+static __constant__ rocshmem::detail::State rocshmem_state;
+#else
+__constant__ rocshmem::detail::State rocshmem_state;
+#endif
+
 namespace rocshmem {
 namespace detail {
 
 struct Thread;
+struct Wave;
+struct Workgroup;
 
 /// A number's bits, zero-extended, and back.
 template <class T> ROCSHMEM_BOTH u64 to_word(T value) {

@@ -3,6 +3,8 @@
 // A call with a suffix is made by a whole wave (`_wave`) or workgroup (`_wg`), with the same arguments on
 // every lane. One without is made by one thread, of a kernel or of the host.
 #pragma once
+// The forms with a context hide `ctx` on purpose, and not all of them use it.
+#pragma GCC system_header
 
 // Each table calls X(_NAME, TYPE) for its rows. Parts of names start with an underscore, so that no macro of
 // the program's can replace them.
@@ -16,22 +18,24 @@
     X(_short, short) X(_ushort, unsigned short) X(_char, char) X(_schar, signed char) X(_uchar, unsigned char)
 
 // D(RESULT, _NAME, (CALL), PARAMETERS...) defines one function, where D is one of these two. CALL is a function
-// of `detail`, or on the host its twin in `detail::host`.
+// of `detail`, or on the host its twin in `detail::host`. As a template, one that nobody calls costs little to compile.
 #define ROCSHMEM_BARE(...) __VA_ARGS__
-#if ROCSHMEM_HAS_DEVICE
+#if ROCSHMEM_DEVICE_PASS
 #define ROCSHMEM_IN_KERNEL(R, name, call, ...) \
-    ROCSHMEM_DEVICE R rocshmem##name(__VA_ARGS__) { return (R)detail::ROCSHMEM_BARE call; }
+    template <int = 0> ROCSHMEM_DEVICE R rocshmem##name(__VA_ARGS__) { return (R)detail::ROCSHMEM_BARE call; }
+#elif ROCSHMEM_HAS_DEVICE
+#define ROCSHMEM_IN_KERNEL(R, name, call, ...) template <int = 0> __device__ R rocshmem##name(__VA_ARGS__);
 #else
 #define ROCSHMEM_IN_KERNEL(...)
 #endif
 #define ROCSHMEM_ANYWHERE(R, name, call, ...)                                                       \
-    ROCSHMEM_BOTH R rocshmem##name(__VA_ARGS__) {                                                   \
+    template <int = 0> ROCSHMEM_BOTH R rocshmem##name(__VA_ARGS__) {                                \
         return ROCSHMEM_EITHER((R)detail::ROCSHMEM_BARE call, (R)detail::host::ROCSHMEM_BARE call); \
     }
 
 // A function and its form with a context, whose parameter hides the default `ctx` below.
 #define ROCSHMEM_PAIR(D, R, name, call, ...) \
-    D(R, name, call, __VA_ARGS__) D(R, _ctx##name, call, __attribute__((unused)) rocshmem_ctx_t ctx, __VA_ARGS__)
+    D(R, name, call, __VA_ARGS__) D(R, _ctx##name, call, rocshmem_ctx_t ctx, __VA_ARGS__)
 #define ROCSHMEM_SCOPES(F, ...)                                                                      \
     F(ROCSHMEM_ANYWHERE, , Thread, __VA_ARGS__) F(ROCSHMEM_IN_KERNEL, _wave, Wave, __VA_ARGS__)      \
     F(ROCSHMEM_IN_KERNEL, _wg, Workgroup, __VA_ARGS__)
@@ -123,7 +127,7 @@
 
 // A function of no other parameter, and its form with a context.
 #define ROCSHMEM_OF_CONTEXT(R, name, call) \
-    ROCSHMEM_ANYWHERE(R, name, call, ) ROCSHMEM_ANYWHERE(R, _ctx##name, call, __attribute__((unused)) rocshmem_ctx_t ctx)
+    ROCSHMEM_ANYWHERE(R, name, call, ) ROCSHMEM_ANYWHERE(R, _ctx##name, call, rocshmem_ctx_t ctx)
 
 namespace rocshmem {
 namespace detail {

@@ -18,7 +18,6 @@
 #error "ROCSHMEM_SIM is for a plain C++ compiler, not for nvcc or hipcc"
 #endif
 
-// `ROCSHMEM_EITHER` gives a call's device form in a kernel, and its host form elsewhere.
 #if defined(__HIP__) || defined(__CUDACC__)
 #define ROCSHMEM_HAS_DEVICE 1
 #define ROCSHMEM_DEVICE __device__ inline __attribute__((always_inline))
@@ -26,30 +25,30 @@
 #define ROCSHMEM_COLD static __device__ inline __attribute__((noinline))
 #define ROCSHMEM_UNROLL _Pragma("unroll")
 #define ROCSHMEM_NO_UNROLL _Pragma("unroll 1")
-#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
-#define ROCSHMEM_EITHER(device, host) device
-#endif
-#elif defined(ROCSHMEM_SIM)
+#else
+#ifdef ROCSHMEM_SIM
 #define ROCSHMEM_HAS_DEVICE 1
+#else
+#define ROCSHMEM_HAS_DEVICE 0
+#endif
 #define ROCSHMEM_DEVICE inline
 #define ROCSHMEM_BOTH inline
 #define ROCSHMEM_COLD static inline
 #define ROCSHMEM_UNROLL
 #define ROCSHMEM_NO_UNROLL
-#define ROCSHMEM_EITHER(device, host) (detail::arch::in_kernel() ? device : host)
-#else
-#define ROCSHMEM_HAS_DEVICE 0
-#define ROCSHMEM_BOTH inline
-#endif
-#ifndef ROCSHMEM_EITHER
-#define ROCSHMEM_EITHER(device, host) host
 #endif
 
-#ifdef __CUDACC_RTC__
-#undef ROCSHMEM_DEVICE
-#undef ROCSHMEM_COLD
-#define ROCSHMEM_DEVICE __device__ __forceinline__
-#define ROCSHMEM_COLD static __device__ __noinline__
+// A GPU compiler reads a file once for the device and once for the host, and each pass gets only its own form
+// of a call. On the simulator the caller decides.
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#define ROCSHMEM_DEVICE_PASS 1
+#define ROCSHMEM_EITHER(device, host) device
+#elif defined(ROCSHMEM_SIM)
+#define ROCSHMEM_DEVICE_PASS 1
+#define ROCSHMEM_EITHER(device, host) (detail::arch::in_kernel() ? device : host)
+#else
+#define ROCSHMEM_DEVICE_PASS 0
+#define ROCSHMEM_EITHER(device, host) host
 #endif
 
 #if !ROCSHMEM_HAS_HOST

@@ -10,7 +10,7 @@
 #include "layout.hpp"
 #include "common.hpp"
 
-#if ROCSHMEM_HAS_DEVICE
+#if ROCSHMEM_DEVICE_PASS
 #if defined(__HIP__)
 #include "arch/amd.hpp"
 #elif defined(__CUDACC__)
@@ -32,7 +32,10 @@
 #endif
 
 #if ROCSHMEM_HAS_HOST
+#include "host/library.hpp"
+#if !ROCSHMEM_DEVICE_PASS || defined(ROCSHMEM_SIM)
 #include "host/calls.hpp"
+#endif
 #include "host/setup.hpp"
 #include "host/stream.hpp"
 #if ROCSHMEM_HAS_DEVICE

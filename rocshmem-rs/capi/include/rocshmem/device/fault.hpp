@@ -1,15 +1,5 @@
-// The job as a kernel sees it, and how a kernel fails it or learns that it has failed.
+// How a kernel fails the job, or learns that it has failed.
 #pragma once
-
-// Every translation unit and module has its own copy, so nothing needs relocatable device code.
-// It is all zeros until the host sets it, which makes every call take its failing branch.
-#if defined(ROCSHMEM_SIM)
-static rocshmem::detail::State rocshmem_state;
-#elif ROCSHMEM_HAS_HOST
-static __constant__ rocshmem::detail::State rocshmem_state;
-#else
-__constant__ rocshmem::detail::State rocshmem_state;
-#endif
 
 namespace rocshmem {
 namespace detail {

@@ -1,8 +1,6 @@
 // The host's form of each call that a kernel can make too: the C library's routine for elements of that size.
 #pragma once
 
-#include "../../pshmem.h"
-
 namespace rocshmem {
 namespace detail {
 
@@ -12,8 +10,6 @@ namespace host {
 
 static_assert(ROCSHMEM_CMP_EQ == SHMEM_CMP_EQ && ROCSHMEM_CMP_LE == SHMEM_CMP_LE && ROCSHMEM_SIGNAL_ADD == SHMEM_SIGNAL_ADD,
               "operators pass to the C library as they are");
-
-inline shmem_team_t team_of(u64 handle) { return reinterpret_cast<shmem_team_t>(handle >> 8); }
 
 /// Only a kernel can make a context of another team.
 inline shmem_ctx_t context_of(u64 handle) { return handle == ROCSHMEM_CTX_DEFAULT ? SHMEM_CTX_DEFAULT : SHMEM_CTX_INVALID; }
@@ -64,17 +60,16 @@ inline void fence() { pshmem_fence(); }
 inline void quiet() { pshmem_quiet(); }
 inline void pe_quiet(u64 context, const int *pes, u64 count) { pshmem_ctx_pe_quiet(context_of(context), pes, count); }
 
-// The C library's overloads pick the routine for `T`.
-template <class T> T wait_until(T *variable, int cmp, T wanted) { return shmem_wait_until(variable, cmp, wanted), wanted; }
+template <class T> T wait_until(T *variable, int cmp, T wanted) { return typed_wait_until(variable, cmp, wanted), wanted; }
 template <> inline uint64_t wait_until(uint64_t *variable, int cmp, uint64_t wanted) {
     return pshmem_signal_wait_until(variable, cmp, wanted);
 }
-template <class T> int test(T *variable, int cmp, T wanted) { return shmem_test(variable, cmp, wanted); }
+template <class T> int test(T *variable, int cmp, T wanted) { return typed_test(variable, cmp, wanted); }
 template <class Scope> u64 signal_fetch(const uint64_t *word) { return pshmem_signal_fetch(word); }
 
 #define ROCSHMEM_LOOK(name, ...)                                                                            \
-    (set.vector ? shmem_##name##_vector(set.variables, __VA_ARGS__, set.status, set.cmp, set.vector)        \
-                : shmem_##name(set.variables, __VA_ARGS__, set.status, set.cmp, set.wanted))
+    (set.vector ? typed_##name##_vector(set.variables, __VA_ARGS__, set.status, set.cmp, set.vector)        \
+                : typed_##name(set.variables, __VA_ARGS__, set.status, set.cmp, set.wanted))
 template <Call CALL, class T> size_t survey(Set<T> set, size_t *indices) {
     switch (CALL) {
     case Call::wait_until_all: return ROCSHMEM_LOOK(wait_until_all, set.count), 1;
@@ -99,13 +94,16 @@ template <class Scope> void gather(Call call, u64 handle, void *dest, const void
 }
 template <class Scope, Op OP, class T> int reduce(u64 handle, T *dest, const T *source, u64 count) {
     const shmem_team_t team = team_of(handle);
-    if (OP == Op::Sum) return shmem_sum_reduce(team, dest, source, count);
-    if (OP == Op::Product) return shmem_prod_reduce(team, dest, source, count);
-    if (OP == Op::Min) return shmem_min_reduce(team, dest, source, count);
-    if (OP == Op::Max) return shmem_max_reduce(team, dest, source, count);
+    if (OP == Op::Sum) return typed_sum_reduce(team, dest, source, count);
+    if (OP == Op::Product) return typed_prod_reduce(team, dest, source, count);
+    if (OP == Op::Min) return typed_min_reduce(team, dest, source, count);
+    if (OP == Op::Max) return typed_max_reduce(team, dest, source, count);
     // The standard has no bitwise reductions of `int` or `long`, and on bytes they give the same.
-    const auto routine = OP == Op::And ? pshmem_uchar_and_reduce : OP == Op::Or ? pshmem_uchar_or_reduce : pshmem_uchar_xor_reduce;
-    return routine(team, reinterpret_cast<u8 *>(dest), reinterpret_cast<const u8 *>(source), bytes_of(dest, count));
+    u8 *const to = reinterpret_cast<u8 *>(dest);
+    const u8 *const from = reinterpret_cast<const u8 *>(source);
+    if (OP == Op::And) return typed_and_reduce(team, to, from, bytes_of(dest, count));
+    if (OP == Op::Or) return typed_or_reduce(team, to, from, bytes_of(dest, count));
+    return typed_xor_reduce(team, to, from, bytes_of(dest, count));
 }
 
 inline int my_pe(u64 handle) { return pshmem_team_my_pe(team_of(handle)); }

@@ -60,7 +60,7 @@ template <class Communicator> void rocshmem_init(Communicator communicator) {
 /// Waits for this PE's kernels and for every PE, and leaves the job. Collective.
 inline void rocshmem_finalize() { detail::rocshmem_rs_finalize(); }
 
-[[noreturn]] inline void rocshmem_global_exit(int status) { pshmem_global_exit(status); }
+[[noreturn]] inline void rocshmem_global_exit(int status) { detail::pshmem_global_exit(status); }
 
 /// Gives the default context to the kernels of a `CUmodule` or `hipModule_t`. With no module, it does so for
 /// shared libraries that were loaded after `rocshmem_init`. One-sided.
@@ -68,15 +68,15 @@ inline int rocshmem_module_init(void *module = nullptr) { return detail::rocshme
 inline int rocshmem_hipmodule_init(void *module, void * = nullptr) { return rocshmem_module_init(module); }
 
 // These are collective. An allocation that does not fit returns null on every PE.
-inline void *rocshmem_malloc(size_t size) { return pshmem_malloc(size); }
-inline void *rocshmem_calloc(size_t count, size_t size) { return pshmem_calloc(count, size); }
-inline void *rocshmem_align(size_t alignment, size_t size) { return pshmem_align(alignment, size); }
-inline void rocshmem_free(void *pointer) { pshmem_free(pointer); }
+inline void *rocshmem_malloc(size_t size) { return detail::pshmem_malloc(size); }
+inline void *rocshmem_calloc(size_t count, size_t size) { return detail::pshmem_calloc(count, size); }
+inline void *rocshmem_align(size_t alignment, size_t size) { return detail::pshmem_align(alignment, size); }
+inline void rocshmem_free(void *pointer) { detail::pshmem_free(pointer); }
 
 inline int rocshmem_team_split_strided(rocshmem_team_t parent, int start, int stride, int size,
                                        const rocshmem_team_config_t *, long, rocshmem_team_t *new_team) {
     shmem_team_t team = SHMEM_TEAM_INVALID;
-    const int status = pshmem_team_split_strided(detail::host::team_of(parent), start, stride, size, nullptr, 0, &team);
+    const int status = detail::pshmem_team_split_strided(detail::team_of(parent), start, stride, size, nullptr, 0, &team);
     *new_team = detail::rocshmem_rs_share_team(team);
     return status;
 }
@@ -85,18 +85,18 @@ inline int rocshmem_team_split_2d(rocshmem_team_t parent, int xrange, const rocs
                                   rocshmem_team_t *xaxis_team, const rocshmem_team_config_t *, long,
                                   rocshmem_team_t *yaxis_team) {
     shmem_team_t row = SHMEM_TEAM_INVALID, column = SHMEM_TEAM_INVALID;
-    const int status = pshmem_team_split_2d(detail::host::team_of(parent), xrange, nullptr, 0, &row, nullptr, 0, &column);
+    const int status = detail::pshmem_team_split_2d(detail::team_of(parent), xrange, nullptr, 0, &row, nullptr, 0, &column);
     *xaxis_team = detail::rocshmem_rs_share_team(row);
     *yaxis_team = detail::rocshmem_rs_share_team(column);
     return status;
 }
 
 inline void rocshmem_team_destroy(rocshmem_team_t team) {
-    detail::rocshmem_rs_forget_team(detail::host::team_of(team));
-    pshmem_team_destroy(detail::host::team_of(team));
+    detail::rocshmem_rs_forget_team(detail::team_of(team));
+    detail::pshmem_team_destroy(detail::team_of(team));
 }
 
 inline int rocshmem_ctx_create(int64_t, rocshmem_ctx_t *ctx) { return *ctx = ROCSHMEM_CTX_DEFAULT, ROCSHMEM_SUCCESS; }
-inline void rocshmem_ctx_destroy(rocshmem_ctx_t) { pshmem_quiet(); }
+inline void rocshmem_ctx_destroy(rocshmem_ctx_t) { detail::pshmem_quiet(); }
 
 }  // namespace rocshmem

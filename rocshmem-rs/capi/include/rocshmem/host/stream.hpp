@@ -49,24 +49,24 @@ static inline void rocshmem_signal_wait_until_on_stream(uint64_t *sig_addr, int 
 static inline void rocshmem_quiet_on_stream(void *stream) { detail::rocshmem_rs_quiet_on_stream(detail::meant(stream)); }
 
 static inline void rocshmem_barrier_on_stream(rocshmem_team_t team, void *stream) {
-    detail::rocshmem_rs_barrier_on_stream(detail::host::team_of(team), detail::meant(stream));
+    detail::rocshmem_rs_barrier_on_stream(detail::team_of(team), detail::meant(stream));
 }
 static inline void rocshmem_barrier_all_on_stream(void *stream) { rocshmem_barrier_on_stream(ROCSHMEM_TEAM_WORLD, stream); }
 static inline void rocshmem_sync_all_on_stream(void *stream) { rocshmem_barrier_all_on_stream(stream); }
 
 static inline void rocshmem_broadcastmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                    int root, void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::broadcast, detail::host::team_of(team), dest, source, nelems, root,
+    detail::rocshmem_rs_gather_on_stream(detail::Call::broadcast, detail::team_of(team), dest, source, nelems, root,
                                          detail::meant(stream));
 }
 static inline void rocshmem_fcollectmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::fcollect, detail::host::team_of(team), dest, source, nelems, 0,
+    detail::rocshmem_rs_gather_on_stream(detail::Call::fcollect, detail::team_of(team), dest, source, nelems, 0,
                                          detail::meant(stream));
 }
 static inline void rocshmem_alltoallmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::alltoall, detail::host::team_of(team), dest, source, nelems, 0,
+    detail::rocshmem_rs_gather_on_stream(detail::Call::alltoall, detail::team_of(team), dest, source, nelems, 0,
                                          detail::meant(stream));
 }
 
@@ -74,7 +74,7 @@ static inline void rocshmem_alltoallmem_on_stream(rocshmem_team_t team, void *de
     template <class T>                                                                                               \
     static void rocshmem##name##_reduce_on_stream(rocshmem_team_t team, T *dest, const T *source, size_t nelems,     \
                                                   void *stream) {                                                    \
-        detail::rocshmem_rs_reduce_on_stream(detail::Number<T>::KIND, detail::Op::OP, detail::host::team_of(team),   \
+        detail::rocshmem_rs_reduce_on_stream(detail::Number<T>::KIND, detail::Op::OP, detail::team_of(team),   \
                                              dest, source, detail::bytes_of(dest, nelems), detail::meant(stream));   \
     }
 ROCSHMEM_REDUCTION_ON_STREAM(_sum, Sum)
