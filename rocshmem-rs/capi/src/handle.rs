@@ -46,6 +46,11 @@ impl Handle {
         Self(self.0 | (SERIAL.fetch_add(1, Relaxed).max(1) as usize) << 32)
     }
 
+    /// The handle as C has it.
+    pub fn number(self) -> usize {
+        self.0
+    }
+
     /// The team of this context.
     pub fn team(self) -> Self {
         Self(self.0 as u32 as usize)

@@ -16,6 +16,7 @@ mod collective;
 mod context;
 mod ending;
 mod environment;
+mod gpu;
 mod handle;
 mod lock;
 mod long_double;

@@ -6,11 +6,20 @@ use rocshmem::Signal;
 
 use crate::address::{Address, Pointer};
 use crate::handle::Handle;
-use crate::routine::Request;
+use crate::routine::{Request, Routine};
 use crate::wait::wait_until;
 
 const SET: c_int = 16;
 const ADD: c_int = 17;
+
+#[inline(always)]
+pub fn operator(routine: Routine, op: c_int, value: u64) -> Signal {
+    match op {
+        SET => Signal::Set(value),
+        ADD => Signal::Add(value),
+        _ => routine.fail(format!("{op} is not a signal operator; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD")),
+    }
+}
 
 #[inline(never)]
 pub extern "C" fn put_signal(
@@ -24,11 +33,7 @@ pub extern "C" fn put_signal(
     request: Request,
 ) {
     let caller = request.caller();
-    let signal = match op {
-        SET => Signal::Set(value),
-        ADD => Signal::Add(value),
-        _ => caller.routine.fail(format!("{op} is not a signal operator; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD")),
-    };
+    let signal = operator(caller.routine, op, value);
     let (dest, source) = (caller.sym::<u8>(dest, bytes), caller.near(source, bytes));
     caller.check(caller.put_signal(dest, source, caller.sym(word, 1), signal, pe as usize));
 }

@@ -11,7 +11,7 @@ use crate::routine::Routine;
 const NE: c_int = 2;
 
 #[inline(always)]
-fn comparison<V>(routine: Routine, cmp: c_int, value: V) -> Cmp<V> {
+pub fn comparison<V>(routine: Routine, cmp: c_int, value: V) -> Cmp<V> {
     match cmp {
         1 => Cmp::Eq(value),
         NE => Cmp::Ne(value),

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use rocshmem_core::backend::*;
 use rocshmem_core::{Call, Cause, Kind, Op, Reduction};
 
-use super::State;
+use super::state::State;
 
 /// A type's name in C++.
 trait Named {

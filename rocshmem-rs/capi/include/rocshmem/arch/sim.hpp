@@ -7,7 +7,7 @@
 namespace rocshmem {
 namespace detail {
 extern "C" {
-/// The calling lane's thread and workgroup, counted along x first. Outside a kernel both are ~0.
+/// The calling lane's thread and workgroup, counted along x first. Outside a kernel the workgroup is ~0.
 u32 rocshmem_sim_thread();
 u32 rocshmem_sim_workgroup();
 u32 rocshmem_sim_wave_size();
@@ -59,7 +59,7 @@ inline Shape &shape() {
     return shape;
 }
 
-inline bool in_kernel() { return rocshmem_sim_thread() != ~0u; }
+inline bool in_kernel() { return rocshmem_sim_workgroup() != ~0u; }
 
 constexpr u32 POLLS_PER_REVIEW = 8, LINGER = 0;
 

@@ -19,15 +19,17 @@ struct Unit {
     const char *backend;
     const char *(*current_device)(int *ordinal);
     const char *(*synchronize)();
-    const char *(*set_state)(const State *state);
+    const char *(*set_state)(const State *state, void **any_kernel);
 };
 
 extern "C" {
 void rocshmem_rs_add_unit(const Unit *unit);
 void rocshmem_rs_remove_unit(const Unit *unit);
 int rocshmem_rs_launcher_rank();
-/// Ends the job if it has failed, or else if there is an `error`.
-void rocshmem_rs_check(const char *routine, const char *error);
+// These end the job if it has failed, or if there is an `error`.
+void rocshmem_rs_selected(const char *error);
+void rocshmem_rs_launched(const char *error);
+void rocshmem_rs_synchronized(const char *error);
 }
 
 namespace {
@@ -35,13 +37,22 @@ namespace {
 #ifdef ROCSHMEM_SIM
 inline const char *current_device(int *) { return nullptr; }
 inline const char *synchronize() { return nullptr; }
-inline const char *set_state(const State *state) { return rocshmem_state = *state, nullptr; }
+inline const char *set_state(const State *state, void **) { return rocshmem_state = *state, nullptr; }
 #else
 inline const char *explain(ROCSHMEM_RUNTIME(Error_t) error) { return error ? ROCSHMEM_RUNTIME(GetErrorString)(error) : nullptr; }
 inline const char *current_device(int *ordinal) { return explain(ROCSHMEM_RUNTIME(GetDevice)(ordinal)); }
 inline const char *synchronize() { return explain(ROCSHMEM_RUNTIME(DeviceSynchronize)()); }
 
-inline const char *set_state(const State *state) {
+#ifdef __HIP__
+inline void find_kernel(void **) {}
+#else
+// CUDA loads each kernel at its first launch. From this one the library finds the others, and loads them now.
+__global__ void anchor() {}
+inline void find_kernel(void **kernel) { cudaGetFuncBySymbol(reinterpret_cast<cudaFunction_t *>(kernel), (const void *)anchor); }
+#endif
+
+inline const char *set_state(const State *state, void **any_kernel) {
+    find_kernel(any_kernel);
     const char *error = explain(ROCSHMEM_RUNTIME(MemcpyToSymbol)(rocshmem_state, state, sizeof(State)));
     // A copy from pageable memory may return before it has landed, and a kernel may follow on any stream.
     return error ? error : explain(ROCSHMEM_RUNTIME(StreamSynchronize)(nullptr));
@@ -68,7 +79,7 @@ void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid, dim3 b
     detail::rocshmem_sim_launch(grid.volume(), block.volume(), [](void *closure) { (*decltype(&run)(closure))(); }, &run);
 }
 
-inline void rocshmem_stream_synchronize(void *) { detail::rocshmem_rs_check("rocshmem_stream_synchronize", nullptr); }
+inline void rocshmem_stream_synchronize(void *) { detail::rocshmem_rs_synchronized(nullptr); }
 
 #else
 
@@ -77,7 +88,7 @@ static inline void rocshmem_select_device() {
     int count = 0;
     const char *error = detail::explain(ROCSHMEM_RUNTIME(GetDeviceCount)(&count));
     if (!error) error = detail::explain(ROCSHMEM_RUNTIME(SetDevice)(detail::rocshmem_rs_launcher_rank() % count));
-    detail::rocshmem_rs_check("rocshmem_select_device", error);
+    detail::rocshmem_rs_selected(error);
 }
 
 /// Launches a kernel whose workgroups may wait for each other. It ends the job if they cannot all run at once.
@@ -90,13 +101,13 @@ static void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid,
         return ROCSHMEM_RUNTIME(LaunchCooperativeKernel)((const void *)kernel, grid, block, pointers, 0,
                                                          (ROCSHMEM_RUNTIME(Stream_t))stream);
     };
-    detail::rocshmem_rs_check("rocshmem_collective_launch", detail::explain(launch(arguments...)));
+    detail::rocshmem_rs_launched(detail::explain(launch(arguments...)));
 }
 
 /// Waits for a stream, and ends the job if it, or anything that ran on the stream, has failed.
 static inline void rocshmem_stream_synchronize(void *stream) {
     const auto error = ROCSHMEM_RUNTIME(StreamSynchronize)((ROCSHMEM_RUNTIME(Stream_t))stream);
-    detail::rocshmem_rs_check("rocshmem_stream_synchronize", detail::explain(error));
+    detail::rocshmem_rs_synchronized(detail::explain(error));
 }
 
 #endif

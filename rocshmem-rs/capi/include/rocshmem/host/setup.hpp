@@ -22,7 +22,7 @@ constexpr unsigned ROCSHMEM_INIT_WITH_MPI_COMM = 0, ROCSHMEM_INIT_WITH_UNIQUEID 
 
 namespace detail {
 extern "C" {
-void rocshmem_rs_init();
+void rocshmem_rs_init_launched();
 int rocshmem_rs_init_attr(unsigned flags, const rocshmem_init_attr_t *attr);
 int rocshmem_rs_unique_id(rocshmem_uniqueid_t *uid);
 void rocshmem_rs_finalize();
@@ -33,7 +33,7 @@ void rocshmem_rs_forget_team(shmem_team_t team);
 }  // namespace detail
 
 /// Joins the job that a launcher started, with the heap on the current GPU. Collective.
-inline void rocshmem_init() { detail::rocshmem_rs_init(); }
+inline void rocshmem_init() { detail::rocshmem_rs_init_launched(); }
 
 /// The same for the job of a unique id, or of a communicator.
 inline int rocshmem_init_attr(unsigned flags, rocshmem_init_attr_t *attr) { return detail::rocshmem_rs_init_attr(flags, attr); }

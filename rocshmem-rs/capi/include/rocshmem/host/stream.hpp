@@ -10,11 +10,13 @@ extern "C" {
 void rocshmem_rs_put_on_stream(void *dest, const void *source, size_t bytes, int pe, void *stream);
 void rocshmem_rs_get_on_stream(void *dest, const void *source, size_t bytes, int pe, void *stream);
 void rocshmem_rs_signal_on_stream(uint64_t *word, uint64_t value, int op, int pe, void *stream);
+void rocshmem_rs_put_signal_on_stream(void *dest, const void *source, size_t bytes, uint64_t *word, uint64_t value, int op, int pe, void *stream);
 void rocshmem_rs_wait_on_stream(uint64_t *word, int cmp, uint64_t value, void *stream);
 void rocshmem_rs_quiet_on_stream(void *stream);
 void rocshmem_rs_barrier_on_stream(shmem_team_t team, void *stream);
-void rocshmem_rs_gather_on_stream(Call call, shmem_team_t team, void *dest, const void *source, size_t bytes, int root,
-                                  void *stream);
+void rocshmem_rs_broadcast_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, int root, void *stream);
+void rocshmem_rs_fcollect_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, void *stream);
+void rocshmem_rs_alltoall_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, void *stream);
 void rocshmem_rs_reduce_on_stream(Kind kind, Op op, shmem_team_t team, void *dest, const void *source, size_t bytes,
                                   void *stream);
 }
@@ -40,8 +42,7 @@ static inline void rocshmem_signal_op_on_stream(uint64_t *sig_addr, uint64_t sig
 }
 static inline void rocshmem_putmem_signal_on_stream(void *dest, const void *source, size_t nelems, uint64_t *sig_addr,
                                                     uint64_t signal, int sig_op, int pe, void *stream) {
-    rocshmem_putmem_on_stream(dest, source, nelems, pe, stream);
-    rocshmem_signal_op_on_stream(sig_addr, signal, sig_op, pe, stream);
+    detail::rocshmem_rs_put_signal_on_stream(dest, source, nelems, sig_addr, signal, sig_op, pe, detail::meant(stream));
 }
 static inline void rocshmem_signal_wait_until_on_stream(uint64_t *sig_addr, int cmp, uint64_t value, void *stream) {
     detail::rocshmem_rs_wait_on_stream(sig_addr, cmp, value, detail::meant(stream));
@@ -56,17 +57,17 @@ static inline void rocshmem_sync_all_on_stream(void *stream) { rocshmem_barrier_
 
 static inline void rocshmem_broadcastmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                    int root, void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::broadcast, detail::team_of(team), dest, source, nelems, root,
+    detail::rocshmem_rs_broadcast_on_stream(detail::team_of(team), dest, source, nelems, root,
                                          detail::meant(stream));
 }
 static inline void rocshmem_fcollectmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::fcollect, detail::team_of(team), dest, source, nelems, 0,
+    detail::rocshmem_rs_fcollect_on_stream(detail::team_of(team), dest, source, nelems,
                                          detail::meant(stream));
 }
 static inline void rocshmem_alltoallmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_gather_on_stream(detail::Call::alltoall, detail::team_of(team), dest, source, nelems, 0,
+    detail::rocshmem_rs_alltoall_on_stream(detail::team_of(team), dest, source, nelems,
                                          detail::meant(stream));
 }
 
