@@ -75,7 +75,7 @@ mod world;
 
 #[doc(hidden)]
 pub use backend::gpu::driver;
-pub use bootstrap::{Placement, UniqueId, launched_pes};
+pub use bootstrap::{Placement, UniqueId, launched_pe, launched_pes};
 pub use config::{Backend, Config, parse_seconds, parse_size};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};

@@ -41,6 +41,13 @@ impl World {
         let loaded = self.host().pe.gpu().map(|gpu| gpu.load(image));
         Ok(Module { world: self, gpu: self.council.all_ok(Call::load_module, loaded.transpose())? })
     }
+
+    /// A module with no GPU code, for `cpu` and `sim`. Local.
+    #[doc(hidden)]
+    pub fn host_module(&self) -> Module<'_> {
+        assert!(self.host().pe.gpu().is_none(), "a GPU needs its code");
+        Module { world: self, gpu: None }
+    }
 }
 
 impl Module<'_> {

@@ -7,7 +7,7 @@ use rocshmem_core::backend::Status;
 use rocshmem_core::{Call, Cause, Element, Sym};
 
 use crate::error::{ErrorKind, Result};
-use crate::heap::FIRST_OFFSET;
+use crate::heap::{FIRST_OFFSET, GRANULE};
 use crate::world::World;
 
 impl World {
@@ -32,7 +32,7 @@ impl World {
     #[doc(hidden)]
     pub fn heap_range(&self) -> Range<usize> {
         let first = self.host().layout.base + FIRST_OFFSET;
-        first..first + self.info().heap_limit
+        first..first + self.info().heap_limit.next_multiple_of(GRANULE)
     }
 
     /// Copies between any two kinds of memory, and waits.

@@ -118,6 +118,12 @@ pub fn launched_pes() -> Result<Option<usize>> {
     Ok(detect()?.map(|launcher| launcher.placement.n_pes))
 }
 
+/// The number that a launcher gave this process, on any number of machines.
+#[doc(hidden)]
+pub fn launched_pe() -> Result<Option<usize>> {
+    Ok(detect()?.map(|launcher| launcher.placement.pe))
+}
+
 impl Placement {
     /// The place that a launcher gave this process, or `None` if no launcher started it. It fails
     /// for a job on several machines, which [`Config::init`](crate::Config::init) joins through MPI.

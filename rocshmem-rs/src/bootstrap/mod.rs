@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, panic, thread};
 
-pub use environment::launched_pes;
+pub use environment::{launched_pe, launched_pes};
 pub(crate) use hub::{CalledOff, Hub};
 use parking_lot::Mutex;
 use rocshmem_core::backend::MAX_NODE_PES;

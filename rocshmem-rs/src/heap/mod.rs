@@ -22,7 +22,7 @@ pub(crate) const MAX_ALIGN: usize = 2 << 20;
 /// The same on `cpu` and `sim`, where it costs only addresses.
 pub(crate) const HOST_ALIGN: usize = 64 << 20;
 /// Allocations are whole cache lines, so that no two share one.
-const GRANULE: usize = 128;
+pub(crate) const GRANULE: usize = 128;
 /// Where allocations start: after the teams' scratch spaces, and a page for a GPU's own words.
 pub(crate) const FIRST_OFFSET: usize = (SCRATCH_BYTES + 4096).next_multiple_of(MAX_ALIGN);
 

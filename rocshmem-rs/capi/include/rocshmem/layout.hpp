@@ -48,12 +48,12 @@ enum class Call : u64 {
     wait_until_all = 36, wait_until_any = 37, wait_until_some = 38, test = 39, test_all = 40, test_any = 41,
     test_some = 42, fence = 43, quiet = 44, set_lock = 45, try_lock = 46, clear_lock = 47, barrier = 48,
     barrier_all = 49, broadcast = 50, collect = 51, fcollect = 52, alltoall = 53, alltoalls = 54, alltoallv = 55,
-    reduce = 56, reduce_scatter = 57, scan = 58,
+    reduce = 56, reduce_scatter = 57, scan = 58, fill = 59, stream = 60, synchronize = 61, capture = 62, replay = 63,
 };
 
 enum class Cause : u64 {
     BadPe = 0, NotSymmetric = 4, Null = 5, BadHandle = 6, Lean = 7, BadComparison = 8, BadSignal = 9, Overlap = 10,
-    Misaligned = 12, Concurrent = 16, TimedOut = 19, Abandoned = 22, Gone = 23, JobFailed = 30,
+    Misaligned = 12, Concurrent = 17, TimedOut = 20, Abandoned = 23, Gone = 24, JobFailed = 31,
 };
 
 enum class Rmw : u32 {
@@ -174,7 +174,7 @@ struct Gather {
 static_assert(sizeof(Gather) == 88, "");
 
 struct Fold {
-    static constexpr u32 COMMAND = 14;
+    static constexpr u32 COMMAND = 15;
     Members team;
     u64 dst;
     u64 src;

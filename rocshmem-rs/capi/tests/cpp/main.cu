@@ -1,6 +1,8 @@
 // Runs one scenario as one PE; ../header.rs starts the jobs. Usage: scenarios NAME [UNIQUE-ID PE N-PES]
 #include "harness.hpp"
 
+#include <dlfcn.h>
+
 static void join(char **place) {
     rocshmem_uniqueid_t id = {};
     for (int at = 0; at < 16; ++at) id[at] = std::stoi(std::string(place[0]).substr(2 * at, 2), nullptr, 16);
@@ -11,7 +13,6 @@ static void join(char **place) {
 
 int main(int argc, char **argv) {
     const std::string name = argc > 1 ? argv[1] : "";
-    if (name == "before-init") misuse({}, name);
     rocshmem_select_device();
     argc == 5 ? join(argv + 2) : rocshmem_init();
 
@@ -26,10 +27,13 @@ int main(int argc, char **argv) {
         one_sided(memory);
     } else if (name == "collectives") {
         collectives(memory);
+    } else if (name == "late-library" || name == "no-context") {
+        void *library = dlopen((std::string(argv[0]) + "-late.so").c_str(), RTLD_NOW);
+        reinterpret_cast<void (*)(Memory, bool)>(dlsym(library, "run_late"))(memory, name == "late-library");
+        dlclose(library);
     } else {
         misuse(memory, name);
     }
     rocshmem_finalize();
-    if (name == "after-finalize") misuse({}, "before-init");
     puts("passed");
 }

@@ -75,7 +75,8 @@ ROCSHMEM_DEVICE u64 review(Call call, u64 since, u64 wanted, u64 found) {
     const u64 now = arch::clock() & ~1ull;
     if (since == 0 || since > now) since = now;
     require(now - since <= rocshmem_state.status.timeout, call, Cause::TimedOut, wanted, found);
-    return since | (now - since >= GRACE && in_trouble());
+    // Once a kernel of this PE has failed, the kernels queued behind it get no grace.
+    return since | (in_trouble() && (now - since >= GRACE || arch::load(Heap(), rocshmem_state.status.claim, 4)));
 }
 
 /// How long one wait has gone on.
