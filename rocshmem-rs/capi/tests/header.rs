@@ -24,7 +24,8 @@ static SCENARIOS: LazyLock<(PathBuf, Backend)> = LazyLock::new(|| {
     }
     let flags = ["-std=c++11", "-O1", "-DROCSHMEM_SIM", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"];
     let build = |name, source, more: &[&str]| compile(name, "c++", source, &[&flags, more, &["-xc++"]].concat());
-    let others = ["one_sided", "collectives", "misuse"].map(|name| format!("{}/tests/cpp/{name}.cu", env!("CARGO_MANIFEST_DIR")));
+    let others = ["one_sided", "collectives", "misuse"]
+        .map(|name| format!("{}/tests/cpp/{name}.cu", env!("CARGO_MANIFEST_DIR")));
     thread::scope(|scope| {
         scope.spawn(|| build("scenarios-late.so", "cpp/late.cu", &["-shared", "-fPIC"]));
         (build("scenarios", "cpp/main.cu", &["-xc++", &others[0], &others[1], &others[2]]), Backend::Sim)
@@ -138,7 +139,10 @@ fn one_round(world: &World, team: &Team, memory: &Memory, count: usize, offset: 
     team.put(sums, &(0..count).map(|at| term(me, at)).collect::<Vec<_>>(), me)?;
     team.reduce(sums, sums, Sum)?;
     team.get(&mut found, sums, me)?;
-    assert!(found.into_iter().eq((0..count).map(|at| (0..n_pes).map(|pe| term(pe, at)).sum::<f32>())), "round {number}");
+    assert!(
+        found.into_iter().eq((0..count).map(|at| (0..n_pes).map(|pe| term(pe, at)).sum::<f32>())),
+        "round {number}"
+    );
 
     team.barrier()?;
     let next = team.translate_pe(team.next_pe(), world.team()).unwrap();

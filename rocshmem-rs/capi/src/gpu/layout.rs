@@ -143,7 +143,8 @@ fn header() -> String {
         enumeration::<u8, _>("Kind", Kind::ALL.iter().copied()),
         enumeration::<u8, _>("Op", Op::ALL.iter().copied()),
         format!("enum class Mode : u32 {{ Reduce = {} }};\n", Mode::Reduce as u32),
-        "struct Action {\n    u32 tag;\n    u64 operand;\n};\n\nstruct Reduction {\n    Kind kind;\n    Op op;\n};\n".into(),
+        "struct Action {\n    u32 tag;\n    u64 operand;\n};\n\nstruct Reduction {\n    Kind kind;\n    Op op;\n};\n"
+            .into(),
         structure!(Members { first, step, scratch, my_pe, n_pes, start, stride, small, near_first, near_pes }),
         structure!(Ring { slots, tickets }),
         structure!(Status { board, claim, timeout, record, ring }),

@@ -4,8 +4,8 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use rocshmem::{Arch, Call, Ctx, Fault, Grid, Kernel};
@@ -146,7 +146,9 @@ extern "C" fn rocshmem_sim_launch(workgroups: u64, threads: u64, body: Body, clo
     let threads = threads.try_into().unwrap_or(u32::MAX);
     let resident = LAUNCH.check(module.resident_workgroups::<Workgroup>(threads)).min(1024);
     if !(1..=resident.into()).contains(&workgroups) {
-        LAUNCH.fail(format_args!("the simulator can run 1 to {resident} workgroups of {threads} threads, not {workgroups}"));
+        LAUNCH.fail(format_args!(
+            "the simulator can run 1 to {resident} workgroups of {threads} threads, not {workgroups}"
+        ));
     }
     let (module, body, closure) = (&module, body as usize, closure as usize);
     thread::scope(|scope| {
