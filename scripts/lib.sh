@@ -50,6 +50,17 @@ need_ptxas() {
     need_wheel cuda 'nvidia-cuda-nvcc==13.0.*'
 }
 
+# Adds the rest of nvcc, and NVRTC, to the folder of ptxas.
+need_nvcc() {
+    local name
+    need_ptxas
+    need_packages g++
+    for name in cuda-{runtime,cccl,crt,nvrtc} nvvm; do
+        need_wheel "$name" "nvidia-$name==13.0.*"
+        cp -rlf "$TOOLS/$name/nvidia" "$TOOLS/cuda"
+    done
+}
+
 need_rust_source() {
     local rustlib
     rustlib=$(rustc --print sysroot)/lib/rustlib

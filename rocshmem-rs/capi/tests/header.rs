@@ -178,6 +178,12 @@ fn a_library_that_is_loaded_late_needs_its_context() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_module_from_nvrtc_gets_its_context() {
+    passes("CC", "module", "32");
+}
+
+#[test]
 fn a_mistake_in_a_kernel_ends_every_pe_with_its_cause() {
     for (mistake, message) in [
         ("bad-pe", "p: there is no PE 2; the team has PEs 0 to 1"),
@@ -197,7 +203,7 @@ fn a_mistake_in_a_kernel_ends_every_pe_with_its_cause() {
         ("early-return", ""),
         ("timeout", "wait_until: timed out (the wait compares with 7 and found 0)"),
     ] {
-        let timeout = [("ROCSHMEM_TIMEOUT", if mistake == "timeout" { "2" } else { "30" })];
+        let timeout = [("ROCSHMEM_TIMEOUT", if mistake == "timeout" { "4" } else { "30" })];
         let cause = if mistake == "early-return" { "divergent group call" } else { message };
         for outcome in job("CC", mistake, &timeout) {
             outcome.expect(1, &[&format!("the job failed on PE 1: {message}"), cause]);

@@ -3,8 +3,11 @@
 // A call with a suffix is made by a whole wave (`_wave`) or workgroup (`_wg`), with the same arguments on
 // every lane. One without is made by one thread, of a kernel or of the host.
 #pragma once
+
+#if ROCSHMEM_HAS_HOST
 // The forms with a context hide `ctx` on purpose, and not all of them use it.
 #pragma GCC system_header
+#endif
 
 // Each table calls X(_NAME, TYPE) for its rows. Parts of names start with an underscore, so that no macro of
 // the program's can replace them.

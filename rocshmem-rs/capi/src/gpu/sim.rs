@@ -83,17 +83,25 @@ primitives! {
         arch.clock()
     }
 
-    // SAFETY (each access): the header has checked a heap's address, and the program vouches for its own.
-    fn rocshmem_sim_load(arch, addr: usize, width: Width) -> u64 { unsafe { arch.load(addr, width, Relaxed) } }
-    fn rocshmem_sim_store(arch, addr: usize, width: Width, value: u64) { unsafe { arch.store(addr, width, value) } }
+    fn rocshmem_sim_load(arch, addr: usize, width: Width) -> u64 {
+        // SAFETY: the header has checked a heap's address, and the program vouches for its own.
+        unsafe { arch.load(addr, width, Relaxed) }
+    }
+    fn rocshmem_sim_store(arch, addr: usize, width: Width, value: u64) {
+        // SAFETY: as above.
+        unsafe { arch.store(addr, width, value) }
+    }
     fn rocshmem_sim_rmw(arch, addr: usize, width: Width, op: Rmw, value: u64, expected: u64) -> u64 {
+        // SAFETY: as above.
         unsafe { arch.rmw(addr, width, op, value, expected) }
     }
     fn rocshmem_sim_load_wide(arch, addr: usize) -> Halves {
+        // SAFETY: as above.
         let [low, high] = bytemuck::cast(unsafe { arch.load_wide(addr) });
         Halves(low, high)
     }
     fn rocshmem_sim_store_wide(arch, addr: usize, value: Halves) {
+        // SAFETY: as above.
         unsafe { arch.store_wide(addr, bytemuck::cast::<_, Chunk>([value.0, value.1])) }
     }
 
