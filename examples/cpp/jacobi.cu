@@ -111,8 +111,10 @@ int main(int argc, char **argv) {
     }
 
     // An allocation has one size on all PEs: here that of the longest band.
-    Band band = {{}, nullptr, nullptr, first_row(me + 1) - first_row(me), me ? first_row(me) - first_row(me - 1) : 0, width};
-    for (float *&plate : band.plates) plate = static_cast<float *>(rocshmem_malloc((rows / n_pes + 3) * width * sizeof(float)));
+    Band band = {{},   nullptr, nullptr, first_row(me + 1) - first_row(me), me ? first_row(me) - first_row(me - 1) : 0,
+                 width};
+    for (float *&plate : band.plates)
+        plate = static_cast<float *>(rocshmem_malloc((rows / n_pes + 3) * width * sizeof(float)));
     band.arrived = static_cast<uint64_t *>(rocshmem_calloc(2, sizeof(uint64_t)));
     band.changes = static_cast<float *>(rocshmem_calloc(2 * MOST_WORKGROUPS, sizeof(float)));
     if (!band.plates[0] || !band.plates[1] || !band.arrived || !band.changes) {
@@ -122,7 +124,8 @@ int main(int argc, char **argv) {
 
     std::vector<float> start((rows + 2) * width);
     for (size_t at = 0; at < start.size(); ++at) start[at] = float(at * 2654435761u % 1021) / 1021;
-    for (float *plate : band.plates) rocshmem_float_put(plate, &start[first_row(me) * width], (band.rows + 2) * width, me);
+    for (float *plate : band.plates)
+        rocshmem_float_put(plate, &start[first_row(me) * width], (band.rows + 2) * width, me);
     rocshmem_barrier_all();
 
     const int sweeps = solve(band, most_sweeps);
@@ -134,5 +137,7 @@ int main(int argc, char **argv) {
         rocshmem_global_exit(1);
     }
     rocshmem_finalize();
-    if (me == 0) printf("jacobi: %d sweeps of %zu x %zu points on %zu PEs match the reference\n", sweeps, rows, width - 2, n_pes);
+    if (me == 0)
+        printf("jacobi: %d sweeps of %zu x %zu points on %zu PEs match the reference\n", sweeps, rows, width - 2,
+               n_pes);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 // Every translation unit and module has its own copy of the state, so none needs relocatable device code.
-// It is all zeros until the host sets it, which makes every call take its failing branch.
+// It is all zeros until the host sets it, and a kernel that finds it so fails.
 #if !ROCSHMEM_HAS_DEVICE
 #elif defined(ROCSHMEM_SIM)
 static rocshmem::detail::State rocshmem_state;

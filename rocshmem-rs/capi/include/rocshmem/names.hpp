@@ -58,9 +58,11 @@
 #define ROCSHMEM_GATHERS(D, S, Scope, N, M, T)                                                                        \
     ROCSHMEM_PAIR(D, void, N##_broadcast##M##S, (broadcast<Scope>(team, dest, source, bytes_of(dest, nelems), root)), \
                   rocshmem_team_t team, ROCSHMEM_COPY(T), int root)                                                   \
-    ROCSHMEM_PAIR(D, void, N##_fcollect##M##S, (gather<Scope>(Call::fcollect, team, dest, source, bytes_of(dest, nelems))), \
+    ROCSHMEM_PAIR(D, void, N##_fcollect##M##S,                                                                        \
+                  (gather<Scope>(Call::fcollect, team, dest, source, bytes_of(dest, nelems))),                        \
                   rocshmem_team_t team, ROCSHMEM_COPY(T))                                                             \
-    ROCSHMEM_PAIR(D, void, N##_alltoall##M##S, (gather<Scope>(Call::alltoall, team, dest, source, bytes_of(dest, nelems))), \
+    ROCSHMEM_PAIR(D, void, N##_alltoall##M##S,                                                                        \
+                  (gather<Scope>(Call::alltoall, team, dest, source, bytes_of(dest, nelems))),                        \
                   rocshmem_team_t team, ROCSHMEM_COPY(T))
 
 #define ROCSHMEM_BULK(N, M, T)                                                                             \
@@ -82,7 +84,8 @@
     ROCSHMEM_ANY_NUMBER(N, T) ROCSHMEM_SCOPES(ROCSHMEM_REDUCTION, N, T, _and, And)                             \
     ROCSHMEM_SCOPES(ROCSHMEM_REDUCTION, N, T, _or, Or) ROCSHMEM_SCOPES(ROCSHMEM_REDUCTION, N, T, _xor, Xor)
 
-#define ROCSHMEM_ATOMIC(R, N, name, call, ...) ROCSHMEM_PAIR(ROCSHMEM_ANYWHERE, R, N##_atomic##name, call, __VA_ARGS__, int pe)
+#define ROCSHMEM_ATOMIC(R, N, name, call, ...) \
+    ROCSHMEM_PAIR(ROCSHMEM_ANYWHERE, R, N##_atomic##name, call, __VA_ARGS__, int pe)
 #define ROCSHMEM_UPDATE(N, T, name, CALL, OP, operand, ...)                                                     \
     ROCSHMEM_ATOMIC(void, N, name, (modify(Call::CALL, Rmw::OP, false, ctx, dest, operand, pe)), __VA_ARGS__)   \
     ROCSHMEM_ATOMIC(T, N, _fetch##name, (modify(Call::CALL, Rmw::OP, true, ctx, dest, operand, pe)), __VA_ARGS__)
@@ -152,7 +155,8 @@ ROCSHMEM_BITWISE(ROCSHMEM_BITWISE_ATOMICS)
 ROCSHMEM_WORDS(ROCSHMEM_WAITS_ANYWHERE)
 ROCSHMEM_NARROW(ROCSHMEM_WAITS_IN_KERNEL)
 ROCSHMEM_FLOATS(ROCSHMEM_WAITS_IN_KERNEL)
-ROCSHMEM_ANYWHERE(uint64_t, _signal_wait_until, (wait_until(sig_addr, cmp, value)), uint64_t *sig_addr, int cmp, uint64_t value)
+ROCSHMEM_ANYWHERE(uint64_t, _signal_wait_until, (wait_until(sig_addr, cmp, value)), uint64_t *sig_addr, int cmp,
+                  uint64_t value)
 ROCSHMEM_PAIR(ROCSHMEM_ANYWHERE, void, _signal_op, (notify(ctx, sig_addr, signal, sig_op, pe)), uint64_t *sig_addr,
               uint64_t signal, int sig_op, int pe)
 
@@ -167,13 +171,15 @@ ROCSHMEM_OF_CONTEXT(int, _my_pe, (my_pe(ctx)))
 ROCSHMEM_OF_CONTEXT(int, _n_pes, (n_pes(ctx)))
 ROCSHMEM_ANYWHERE(int, _team_my_pe, (my_pe(team)), rocshmem_team_t team)
 ROCSHMEM_ANYWHERE(int, _team_n_pes, (n_pes(team)), rocshmem_team_t team)
-ROCSHMEM_ANYWHERE(int, _team_translate_pe, (translate_pe(from, pe, to)), rocshmem_team_t from, int pe, rocshmem_team_t to)
+ROCSHMEM_ANYWHERE(int, _team_translate_pe, (translate_pe(from, pe, to)), rocshmem_team_t from, int pe,
+                  rocshmem_team_t to)
 ROCSHMEM_ANYWHERE(void *, _ptr, (peer_pointer(dest, pe)), const void *dest, int pe)
 ROCSHMEM_BOTH void rocshmem_query_thread(int *provided) { *provided = ROCSHMEM_THREAD_MULTIPLE; }
 
 // A context holds no resources, so all that these do is meet: the handle often lies in shared memory.
 ROCSHMEM_IN_KERNEL(int, _wg_ctx_create, (create_context(ROCSHMEM_TEAM_WORLD, ctx)), int64_t, rocshmem_ctx_t *ctx)
-ROCSHMEM_IN_KERNEL(int, _wg_team_create_ctx, (create_context(team, ctx)), rocshmem_team_t team, long, rocshmem_ctx_t *ctx)
+ROCSHMEM_IN_KERNEL(int, _wg_team_create_ctx, (create_context(team, ctx)), rocshmem_team_t team, long,
+                   rocshmem_ctx_t *ctx)
 ROCSHMEM_IN_KERNEL(void, _wg_ctx_destroy, (destroy_context()), rocshmem_ctx_t *)
 ROCSHMEM_IN_KERNEL(void, _wg_init, (Workgroup::sync()), )
 ROCSHMEM_IN_KERNEL(void, _wg_finalize, (Workgroup::sync()), )

@@ -22,7 +22,6 @@
 #define ROCSHMEM_HAS_DEVICE 1
 #define ROCSHMEM_DEVICE __device__ inline __attribute__((always_inline))
 #define ROCSHMEM_BOTH __host__ ROCSHMEM_DEVICE
-#define ROCSHMEM_COLD static __device__ inline __attribute__((noinline))
 #define ROCSHMEM_UNROLL _Pragma("unroll")
 #define ROCSHMEM_NO_UNROLL _Pragma("unroll 1")
 #else
@@ -33,9 +32,15 @@
 #endif
 #define ROCSHMEM_DEVICE inline
 #define ROCSHMEM_BOTH inline
-#define ROCSHMEM_COLD static inline
 #define ROCSHMEM_UNROLL
 #define ROCSHMEM_NO_UNROLL
+#endif
+
+// A rare path is a call on NVIDIA. On AMD a call needs a stack and makes its caller spill.
+#if defined(__CUDACC__) && !defined(__HIP__)
+#define ROCSHMEM_COLD static __device__ inline __attribute__((noinline))
+#else
+#define ROCSHMEM_COLD ROCSHMEM_DEVICE
 #endif
 
 // A GPU compiler reads a file once for the device and once for the host, and each pass gets only its own form

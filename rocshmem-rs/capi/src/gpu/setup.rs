@@ -127,9 +127,8 @@ for_header! {
             state::bind(routine);
             return 0;
         }
-        init_module(&routine.session().world, module).map_or_else(|error| {
-            refuse(routine, format_args!("{}; does the module include <rocshmem/rocshmem.hpp>?", error.kind()))
-        }, |()| 0)
+        let Err(error) = init_module(&routine.session().world, module) else { return 0 };
+        refuse(routine, format_args!("{}; does the module include <rocshmem/rocshmem.hpp>?", error.kind()))
     }
 
     fn host_barrier as "rocshmem_barrier_all"(routine) {

@@ -50,10 +50,11 @@ macro_rules! primitives {
         $(
             #[unsafe(no_mangle)]
             extern "C-unwind" fn $name($($arg: $type),*) $(-> $result)? {
-                let Some((lane, workgroup)) = LANE.get() else { LAUNCH.fail("a device call was made outside a kernel") };
+                let current = LANE.get();
+                let (lane, _) = current.unwrap_or_else(|| LAUNCH.fail("a device call was made outside a kernel"));
                 let result = lane.$name($($arg),*);
                 // Other lanes may have run meanwhile.
-                LANE.set(Some((lane, workgroup)));
+                LANE.set(current);
                 result
             }
         )+

@@ -3,11 +3,14 @@
 #include "harness.hpp"
 
 /// A term whose sum depends on the order of the PEs.
-__device__ inline float term(int pe, size_t at) { return (pe % 2 ? 1e7f : 0.375f) * (pe % 3 ? 1 : -1) + float(at % 97); }
+__device__ inline float term(int pe, size_t at) {
+    return (pe % 2 ? 1e7f : 0.375f) * (pe % 3 ? 1 : -1) + float(at % 97);
+}
 
 #define EACH(at, count) for (size_t at = thread(); at < (count); at += threads())
 
-template <Scope scope> __device__ void one_round(Memory memory, rocshmem_team_t team, size_t count, int offset, uint64_t number) {
+template <Scope scope>
+__device__ void one_round(Memory memory, rocshmem_team_t team, size_t count, int offset, uint64_t number) {
     const int me = rocshmem_team_my_pe(team), n_pes = rocshmem_team_n_pes(team), root = number % n_pes;
     byte *dst = memory.dst + 4 * offset + offset % 3, *src = memory.src + offset;
     EACH(at, count * n_pes) src[at] = pattern(me + number, at);
@@ -22,7 +25,8 @@ template <Scope scope> __device__ void one_round(Memory memory, rocshmem_team_t 
     IN_SCOPE(scope, rocshmem_schar_min_reduce, team, (signed char *)dst, (signed char *)src, count);
     EACH(at, count) {
         signed char least = 127;
-        for (int pe = 0; pe < n_pes; ++pe) least = least < (signed char)pattern(pe + number, at) ? least : pattern(pe + number, at);
+        for (int pe = 0; pe < n_pes; ++pe)
+            least = least < (signed char)pattern(pe + number, at) ? least : pattern(pe + number, at);
         EXPECT((signed char)dst[at] == least);
     }
 
@@ -38,7 +42,8 @@ template <Scope scope> __device__ void one_round(Memory memory, rocshmem_team_t 
     }
 
     // The barrier frees the next PE's buffer for a put, and the signal says that the put has landed.
-    const int previous = (me + n_pes - 1) % n_pes, next = rocshmem_team_translate_pe(team, (me + 1) % n_pes, ROCSHMEM_TEAM_WORLD);
+    const int previous = (me + n_pes - 1) % n_pes,
+              next = rocshmem_team_translate_pe(team, (me + 1) % n_pes, ROCSHMEM_TEAM_WORLD);
     IN_SCOPE(scope, rocshmem_barrier, team);
     IN_SCOPE(scope, rocshmem_putmem_signal, dst, src, count, memory.words, number, ROCSHMEM_SIGNAL_SET, next);
     if (thread() == 0) rocshmem_uint64_wait_until(memory.words, ROCSHMEM_CMP_EQ, number);
@@ -49,7 +54,8 @@ template <Scope scope> __device__ void one_round(Memory memory, rocshmem_team_t 
 
 template <Scope scope> __global__ void rounds(Memory memory, rocshmem_team_t team, uint64_t first) {
     const size_t counts[] = {0, 1, 7, 16, 17, 64, 65, 1000, 4100};
-    for (int index = 0; index < 18; ++index) one_round<scope>(memory, team, counts[index / 2], index % 2 * index, first + index);
+    for (int index = 0; index < 18; ++index)
+        one_round<scope>(memory, team, counts[index / 2], index % 2 * index, first + index);
 }
 
 /// More operators and types.
@@ -65,7 +71,8 @@ __global__ void operators(Memory memory) {
     rocshmem_ctx_long_xor_reduce_wg(ROCSHMEM_CTX_DEFAULT, team, longs, longs, 5);
     short product = 1;
     for (int pe = 0; pe < n_pes; ++pe) product = short(product * -300);
-    EACH(at, 5) EXPECT(shorts[at] == product && reals[at] == (at == 0 ? -1 : 0) && longs[at] == (1l << 32 | 1l << (32 + n_pes)));
+    EACH(at, 5)
+    EXPECT(shorts[at] == product && reals[at] == (at == 0 ? -1 : 0) && longs[at] == (1l << 32 | 1l << (32 + n_pes)));
 }
 
 void collectives(Memory memory) {
@@ -76,7 +83,8 @@ void collectives(Memory memory) {
     void (*const kernels[])(Memory, rocshmem_team_t, uint64_t) = {rounds<THREAD>, rounds<WAVE>, rounds<WORKGROUP>};
     for (int pass = 0; pass < 3; ++pass) {
         const dim3 blocks[] = {dim3(4), dim3(67), dim3(8, 4, 2)};
-        RUN(kernels[(me + pass) % 3], blocks[pass], memory, pass == 1 ? backwards : ROCSHMEM_TEAM_WORLD, 1 + 100 * pass);
+        RUN(kernels[(me + pass) % 3], blocks[pass], memory, pass == 1 ? backwards : ROCSHMEM_TEAM_WORLD,
+            1 + 100 * pass);
     }
     RUN(operators, 33, memory);
 }

@@ -10,7 +10,7 @@ namespace rocshmem {
 namespace detail {
 #include <pshmem.h>
 }
-}
+}  // namespace rocshmem
 
 using namespace rocshmem;
 
@@ -31,7 +31,8 @@ int main() {
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
 
     rocshmem_init_attr_t attr = {};
-    const int refused = rocshmem_init_attr(ROCSHMEM_INIT_WITH_MPI_COMM, &attr) + rocshmem_init_attr(ROCSHMEM_INIT_WITH_UNIQUEID, &attr);
+    const int refused =
+        rocshmem_init_attr(ROCSHMEM_INIT_WITH_MPI_COMM, &attr) + rocshmem_init_attr(ROCSHMEM_INIT_WITH_UNIQUEID, &attr);
     attr.mpi_comm = &half;
     rocshmem_init_attr(ROCSHMEM_INIT_WITH_MPI_COMM, &attr);
     const long by_communicator = sum_of(rank);

@@ -33,7 +33,8 @@ inline void verify(Memory memory, const char *file) {
 }
 
 /// Runs one workgroup of `block` threads.
-#define RUN(kernel, block, ...) (rocshmem_collective_launch(kernel, 1, block, nullptr, __VA_ARGS__), verify(memory, __FILE__))
+#define RUN(kernel, block, ...) \
+    (rocshmem_collective_launch(kernel, 1, block, nullptr, __VA_ARGS__), verify(memory, __FILE__))
 
 __device__ inline unsigned thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 __device__ inline unsigned threads() { return blockDim.x * blockDim.y * blockDim.z; }
@@ -46,13 +47,13 @@ __host__ __device__ inline byte pattern(int pe, size_t at) { return byte((at * 7
 enum Scope { THREAD, WAVE, WORKGROUP };
 
 /// Has the last thread, the last wave or the whole workgroup make a call, while the other threads wait.
-#define IN_SCOPE(scope, call, ...)                                                            \
-    do {                                                                                      \
-        __syncthreads();                                                                      \
-        if (scope == WORKGROUP) call##_wg(__VA_ARGS__);                                       \
+#define IN_SCOPE(scope, call, ...)                                                                        \
+    do {                                                                                                  \
+        __syncthreads();                                                                                  \
+        if (scope == WORKGROUP) call##_wg(__VA_ARGS__);                                                   \
         if (scope == WAVE && thread() / warpSize == (threads() - 1) / warpSize) call##_wave(__VA_ARGS__); \
-        if (scope == THREAD && thread() == threads() - 1) call(__VA_ARGS__);                  \
-        __syncthreads();                                                                      \
+        if (scope == THREAD && thread() == threads() - 1) call(__VA_ARGS__);                              \
+        __syncthreads();                                                                                  \
     } while (0)
 
 // Each is in a translation unit of its own.

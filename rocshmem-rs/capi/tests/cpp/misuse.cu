@@ -4,9 +4,9 @@
 #include <algorithm>
 
 static const std::string MISTAKES[] = {
-    "bad-pe",     "negative-pe", "mapped-pointer", "past-the-heap", "misaligned",   "signal-as-comparison",
-    "bad-signal", "null-buffer", "overlap",        "invalid-team",  "destroyed-team", "bad-root",
-    "negative-count", "two-at-once", "early-return", "timeout",     "lost-peer",
+    "bad-pe",         "negative-pe", "mapped-pointer", "past-the-heap", "misaligned",     "signal-as-comparison",
+    "bad-signal",     "null-buffer", "overlap",        "invalid-team",  "destroyed-team", "bad-root",
+    "negative-count", "two-at-once", "early-return",   "timeout",       "lost-peer",
 };
 
 __global__ void make(Memory memory, int mistake, rocshmem_team_t destroyed) {

@@ -4,7 +4,8 @@
 constexpr byte GUARD = 0xaa;
 
 /// Puts a range to the next PE and gets it back, and checks both with guard bytes around them.
-template <Scope scope> __device__ void round_trip(Memory memory, byte *out, byte *back, int from, int to, size_t bytes) {
+template <Scope scope>
+__device__ void round_trip(Memory memory, byte *out, byte *back, int from, int to, size_t bytes) {
     const size_t span = bytes + 48;
     for (size_t at = thread(); at < span; at += threads()) out[at] = pattern(bytes, at), back[at] = GUARD;
     IN_SCOPE(scope, rocshmem_putmem, memory.dst, back, span, next_pe());
@@ -26,8 +27,8 @@ template <Scope scope> __global__ void copies(Memory memory, int step) {
     for (int index = 0; index < (lengths + 3) * 256; index += index < lengths * 256 ? step : 85) {
         const size_t bytes = index / 256 < lengths ? index / 256 : longer[index / 256 - lengths];
         const bool shared = (index + index / 256) % 3 == 0 && bytes + 48 <= sizeof(out);
-        round_trip<scope>(memory, shared ? out : memory.src, shared ? back : memory.src + BUFFER_BYTES / 2,
-                          index % 16, index / 16 % 16, bytes);
+        round_trip<scope>(memory, shared ? out : memory.src, shared ? back : memory.src + BUFFER_BYTES / 2, index % 16,
+                          index / 16 % 16, bytes);
     }
 }
 
@@ -74,10 +75,12 @@ __global__ void elements(Memory memory) {
 template <Scope scope> __global__ void signals(Memory memory) {
     for (size_t at = thread(); at < 1000; at += threads()) memory.src[at] = pattern(rocshmem_my_pe() + scope, at);
     rocshmem_barrier_all_wg();
-    IN_SCOPE(scope, rocshmem_putmem_signal, memory.dst, memory.src, 1000, memory.words + 1, 1, ROCSHMEM_SIGNAL_ADD, next_pe());
+    IN_SCOPE(scope, rocshmem_putmem_signal, memory.dst, memory.src, 1000, memory.words + 1, 1, ROCSHMEM_SIGNAL_ADD,
+             next_pe());
     EXPECT(rocshmem_signal_wait_until(memory.words + 1, ROCSHMEM_CMP_GT, scope) == scope + 1);
     for (size_t at = thread(); at < 1000; at += threads()) EXPECT(memory.dst[at] == pattern(previous_pe() + scope, at));
-    EXPECT(rocshmem_signal_fetch_wg(memory.words + 1) == scope + 1 && rocshmem_signal_fetch_wave(memory.words + 1) == scope + 1);
+    EXPECT(rocshmem_signal_fetch_wg(memory.words + 1) == scope + 1 &&
+           rocshmem_signal_fetch_wave(memory.words + 1) == scope + 1);
 }
 
 /// The host and a kernel run this alike.
@@ -87,12 +90,14 @@ __host__ __device__ inline void look_at_sets(Memory memory) {
     size_t indices[3] = {};
     rocshmem_int_put(flags, values, 3, next_pe());
     rocshmem_int_wait_until_all_vector(flags, 3, nullptr, ROCSHMEM_CMP_EQ, values);
-    EXPECT(rocshmem_int_test_all(flags, 2, second, ROCSHMEM_CMP_EQ, 1) && rocshmem_int_test_all(flags, 0, nullptr, ROCSHMEM_CMP_EQ, 7));
+    EXPECT(rocshmem_int_test_all(flags, 2, second, ROCSHMEM_CMP_EQ, 1) &&
+           rocshmem_int_test_all(flags, 0, nullptr, ROCSHMEM_CMP_EQ, 7));
     EXPECT(!rocshmem_int_test_all(flags, 2, nullptr, ROCSHMEM_CMP_EQ, 1));
     EXPECT(rocshmem_int_wait_until_any(flags, 3, nullptr, ROCSHMEM_CMP_LT, 0) == 2);
     EXPECT(rocshmem_int_wait_until_any(flags, 3, all, ROCSHMEM_CMP_EQ, 7) == SIZE_MAX);
     EXPECT(rocshmem_int_test_any(flags, 3, second, ROCSHMEM_CMP_EQ, 0) == SIZE_MAX);
-    EXPECT(rocshmem_int_wait_until_some(flags, 3, indices, nullptr, ROCSHMEM_CMP_NE, 0) == 2 && indices[0] == 0 && indices[1] == 2);
+    EXPECT(rocshmem_int_wait_until_some(flags, 3, indices, nullptr, ROCSHMEM_CMP_NE, 0) == 2 && indices[0] == 0 &&
+           indices[1] == 2);
     EXPECT(rocshmem_int_test(flags + 2, ROCSHMEM_CMP_LE, -5) && !rocshmem_int_test(flags + 2, ROCSHMEM_CMP_GE, 0));
     EXPECT(rocshmem_uint_test(reinterpret_cast<unsigned *>(flags + 2), ROCSHMEM_CMP_GT, 0));
 }

@@ -52,10 +52,14 @@ ROCSHMEM_DEVICE u64 clock() {
 #endif
 }
 
-ROCSHMEM_DEVICE void trap() { __builtin_trap(); }
+// The compiler must not see that this ends the wave: every further exit from a loop costs it dozens of registers.
+ROCSHMEM_DEVICE void trap() { asm volatile("s_trap 2\n\ts_endpgm" ::: "memory"); }
 
 /// Ends the kernel with a message, for when there is no board to put a fault on.
-ROCSHMEM_DEVICE void trap(const char *message) { __assert_fail(message, "rocshmem.hpp", 0, "rocshmem"); }
+[[noreturn]] static __device__ inline __attribute__((noinline)) void trap(const char *message) {
+    __assert_fail(message, "rocshmem.hpp", 0, "rocshmem");
+    __builtin_trap();
+}
 
 /// HIP picks each mapping's address, so an entry in `Members` is the address of a row in a table of distances.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) {
@@ -117,7 +121,8 @@ template <class T> ROCSHMEM_DEVICE T update(u64 address, Rmw op, T value, T expe
     case Rmw::And: return __atomic_fetch_and(word, value, __ATOMIC_RELAXED);
     case Rmw::Or: return __atomic_fetch_or(word, value, __ATOMIC_RELAXED);
     case Rmw::Xor: return __atomic_fetch_xor(word, value, __ATOMIC_RELAXED);
-    case Rmw::CompareSwap: __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    case Rmw::CompareSwap:
+        __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     }
     return expected;
 }

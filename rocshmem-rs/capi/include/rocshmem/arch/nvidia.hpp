@@ -47,63 +47,75 @@ ROCSHMEM_DEVICE u64 clock() {
     return now;
 }
 
-ROCSHMEM_DEVICE void trap() { __trap(); }
+ROCSHMEM_DEVICE void trap() {
+    __trap();
+    __builtin_unreachable();
+}
 
 /// Ends the kernel with a message, for when there is no board to put a fault on.
-ROCSHMEM_DEVICE void trap(const char *message) { __assertfail(message, "rocshmem.hpp", 0, "rocshmem", 1); }
+ROCSHMEM_COLD void trap(const char *message) {
+    __assertfail(message, "rocshmem.hpp", 0, "rocshmem", 1);
+    trap();
+}
 
 /// The distance to a peer's heap, given its entry in `Members`.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) { return entry; }
 
 // PTX has no scoped access to local memory, so `Own` memory takes plain ones.
-#define ROCSHMEM_LOAD(access) asm volatile("ld" access " %0, [%1];" : "=l"(value) : "l"(address) : "memory")
-#define ROCSHMEM_STORE(access) asm volatile("st" access " [%0], %1;" ::"l"(address), "l"(value) : "memory")
-#define ROCSHMEM_BY_WIDTH(op, space)  \
-    switch (width) {                  \
-    case 1: op(space ".u8"); break;   \
-    case 2: op(space ".u16"); break;  \
-    case 4: op(space ".u32"); break;  \
-    default: op(space ".u64"); break; \
+#define ROCSHMEM_LOAD(access, kind, value) \
+    asm volatile("ld" access " %0, [%1];" : "=" kind(value) : "l"(address) : "memory")
+#define ROCSHMEM_STORE(access, kind, value) \
+    asm volatile("st" access " [%0], %1;" ::"l"(address), kind(value) : "memory")
+#define ROCSHMEM_BY_WIDTH(op, space)              \
+    switch (width) {                              \
+    case 1: op(space ".u8", "r", narrow); break;  \
+    case 2: op(space ".u16", "r", narrow); break; \
+    case 4: op(space ".u32", "r", narrow); break; \
+    default: op(space ".u64", "l", wide); break;  \
     }
-#define ROCSHMEM_ACCESSES(Memory, space)                                                                    \
-    ROCSHMEM_DEVICE u64 load(Memory, u64 address, u32 width) {                                              \
-        u64 value;                                                                                          \
-        ROCSHMEM_BY_WIDTH(ROCSHMEM_LOAD, space)                                                             \
-        return value;                                                                                       \
-    }                                                                                                       \
-    ROCSHMEM_DEVICE void store(Memory, u64 address, u32 width, u64 value) {                                 \
-        ROCSHMEM_BY_WIDTH(ROCSHMEM_STORE, space)                                                            \
-    }                                                                                                       \
-    ROCSHMEM_DEVICE Chunk load_wide(Memory, u64 address) {                                                  \
-        Chunk chunk;                                                                                        \
-        asm volatile("ld" space ".v2.b64 {%0, %1}, [%2];"                                                   \
-                     : "=l"(chunk.low), "=l"(chunk.high) : "l"(address) : "memory");                        \
-        return chunk;                                                                                       \
-    }                                                                                                       \
-    ROCSHMEM_DEVICE void store_wide(Memory, u64 address, Chunk chunk) {                                     \
-        asm volatile("st" space ".v2.b64 [%0], {%1, %2};" ::"l"(address), "l"(chunk.low), "l"(chunk.high)   \
-                     : "memory");                                                                           \
+#define ROCSHMEM_LOADER(name, space, ...)              \
+    ROCSHMEM_DEVICE u64 name(__VA_ARGS__, u32 width) { \
+        u32 narrow = 0;                                \
+        u64 wide = 0;                                  \
+        ROCSHMEM_BY_WIDTH(ROCSHMEM_LOAD, space)        \
+        return wide | narrow;                          \
+    }
+#define ROCSHMEM_ACCESSES(Memory, space)                                                                               \
+    ROCSHMEM_LOADER(load, space, Memory, u64 address)                                                                  \
+    ROCSHMEM_DEVICE void store(Memory, u64 address, u32 width, u64 wide) {                                             \
+        const u32 narrow = u32(wide);                                                                                  \
+        ROCSHMEM_BY_WIDTH(ROCSHMEM_STORE, space)                                                                       \
+    }                                                                                                                  \
+    ROCSHMEM_DEVICE Chunk load_wide(Memory, u64 address) {                                                             \
+        Chunk chunk;                                                                                                   \
+        asm volatile("ld" space ".v2.b64 {%0, %1}, [%2];"                                                              \
+                     : "=l"(chunk.low), "=l"(chunk.high)                                                               \
+                     : "l"(address)                                                                                    \
+                     : "memory");                                                                                      \
+        return chunk;                                                                                                  \
+    }                                                                                                                  \
+    ROCSHMEM_DEVICE void store_wide(Memory, u64 address, Chunk chunk) {                                                \
+        asm volatile("st" space ".v2.b64 [%0], {%1, %2};" ::"l"(address), "l"(chunk.low), "l"(chunk.high) : "memory"); \
     }
 ROCSHMEM_ACCESSES(Heap, ".relaxed.sys.global")
 ROCSHMEM_ACCESSES(Own, "")
-
-ROCSHMEM_DEVICE u64 load_acquire(u64 address, u32 width) {
-    u64 value;
-    ROCSHMEM_BY_WIDTH(ROCSHMEM_LOAD, ".acquire.sys.global")
-    return value;
-}
+ROCSHMEM_LOADER(load_acquire, ".acquire.sys.global", u64 address)
 
 // PTX makes each element of a vector access atomic, so a wide access is also a pair of words.
 ROCSHMEM_DEVICE Chunk load_pair(u64 address) { return load_wide(Heap(), address); }
 ROCSHMEM_DEVICE void store_pair(u64 address, Chunk pair) { store_wide(Heap(), address, pair); }
 
-#define ROCSHMEM_ATOM(op, operands)                                                              \
-    if (width == 4)                                                                              \
-        asm volatile("atom.relaxed.sys.global." op "32 %0, [%1], " operands ";"                  \
-                     : "=r"(narrow) : "l"(address), "r"(u32(value)), "r"(u32(expected)) : "memory"); \
-    else                                                                                         \
-        asm volatile("atom.relaxed.sys.global." op "64 %0, [%1], " operands ";"                  \
-                     : "=l"(wide) : "l"(address), "l"(value), "l"(expected) : "memory")
+#define ROCSHMEM_ATOM(op, operands)                                             \
+    if (width == 4)                                                             \
+        asm volatile("atom.relaxed.sys.global." op "32 %0, [%1], " operands ";" \
+                     : "=r"(narrow)                                             \
+                     : "l"(address), "r"(u32(value)), "r"(u32(expected))        \
+                     : "memory");                                               \
+    else                                                                        \
+        asm volatile("atom.relaxed.sys.global." op "64 %0, [%1], " operands ";" \
+                     : "=l"(wide)                                               \
+                     : "l"(address), "l"(value), "l"(expected)                  \
+                     : "memory")
 
 /// A relaxed read-modify-write that returns the old value. Only a compare-swap uses `expected`.
 ROCSHMEM_DEVICE u64 rmw(u64 address, u32 width, Rmw op, u64 value, u64 expected = 0) {
@@ -123,6 +135,7 @@ ROCSHMEM_DEVICE u64 rmw(u64 address, u32 width, Rmw op, u64 value, u64 expected 
 #undef ROCSHMEM_LOAD
 #undef ROCSHMEM_STORE
 #undef ROCSHMEM_BY_WIDTH
+#undef ROCSHMEM_LOADER
 #undef ROCSHMEM_ACCESSES
 #undef ROCSHMEM_ATOM
 

@@ -73,7 +73,7 @@ inline bool workgroup_is_whole(u32, u32) { return workgroup_sync(), true; }
 
 inline void pause(Call call, u32 polls, u64 wanted, u64 found) { rocshmem_sim_pause(call, polls == 0, wanted, found); }
 inline u64 clock() { return rocshmem_sim_clock(); }
-inline void trap(const char *message = nullptr) { rocshmem_sim_trap(message); }
+[[noreturn]] inline void trap(const char *message = nullptr) { rocshmem_sim_trap(message); }
 inline i64 peer_offset(i64 entry) { return entry; }
 
 template <class Memory> u64 load(Memory, u64 address, u32 width) { return rocshmem_sim_load(address, width); }

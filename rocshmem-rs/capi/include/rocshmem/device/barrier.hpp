@@ -19,7 +19,8 @@ template <class Scope> struct Round {
         const u64 word = team.scratch + SCRATCH_STATE;
         Scope::meet(call);
         // The counts do not change before `leave`, so each lane reads them for itself, with no shared memory.
-        state = Scope::lane() == 0 ? arch::rmw(word, 8, Rmw::Or, u64(call) << 1 | 1) : arch::load(Heap(), word, 8) & ~0xffull;
+        state = Scope::lane() == 0 ? arch::rmw(word, 8, Rmw::Or, u64(call) << 1 | 1)
+                                   : arch::load(Heap(), word, 8) & ~0xffull;
         require(state % 2 == 0, call, Cause::Concurrent);
         Scope::sync();
     }
@@ -55,19 +56,17 @@ template <class Scope> struct Round {
 
     /// Runs `work` between two barriers, and leaves: every source is ready before it, and free again after.
     template <class Work> ROCSHMEM_DEVICE void between_barriers(Work work) {
-        ROCSHMEM_NO_UNROLL
-        for (bool worked = false;; worked = true) {
-            barrier();
-            if (worked) return leave();
-            work();
-            Scope::sync();
-        }
+        barrier();
+        work();
+        Scope::sync();
+        barrier();
+        leave();
     }
 };
 
 /// Waits until every PE of the team has called it. If it `completes`, earlier operations are done by then.
 template <class Scope> ROCSHMEM_DEVICE void barrier(Call call, u64 handle, bool completes) {
-    const Members team = joined(call, handle);
+    const Members team = members(call, handle);
     if (completes) drain<Scope>(call);
     if (spans_nodes(team)) return relay_collective<Scope>(call, Barrier{team});
     Round<Scope> round(call, team);

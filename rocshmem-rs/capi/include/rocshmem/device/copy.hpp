@@ -22,7 +22,8 @@ ROCSHMEM_DEVICE u32 width_dividing(u32 bits) { return (bits | 8) & (0 - (bits | 
 
 /// This lane's part of a copy of whole chunks. Each takes `LOADS` aligned loads, and a lane issues four
 /// loads before it uses the first.
-template <class Scope, u32 LOADS, class To, class From> ROCSHMEM_DEVICE void sweep(u64 to, u64 from, u64 bytes, u32 skew) {
+template <class Scope, u32 LOADS, class To, class From>
+ROCSHMEM_DEVICE void sweep(u64 to, u64 from, u64 bytes, u32 skew) {
     constexpr u32 DEPTH = 4 / LOADS, GAP = Scope::ROW * 16;
     for_bundles<Scope, DEPTH>(bytes, [=](u64 offset) {
         Chunk held[DEPTH][LOADS] = {};

@@ -14,38 +14,41 @@ constexpr bool LEAN = false;
 
 ROCSHMEM_DEVICE bool rarely(bool condition) { return __builtin_expect(condition, 0); }
 
+/// Ends a kernel that has no state, and so no board to put a fault on. One test serves all of a kernel's calls.
+ROCSHMEM_DEVICE void require_context() {
+    if (!rarely(rocshmem_state.team_slots == 0)) return;
+    if (LEAN) return arch::trap();
+    arch::trap(
+        "this kernel has no rocSHMEM context: call rocshmem_init with this GPU current before the launch, "
+        "and rocshmem_module_init for a module or a library that is loaded later");
+}
+
 /// Fails the job, unless it has already failed, and ends the kernel. Every kernel has a call of this, so its
 /// registers count: `what` is the call and, in the high half, the cause.
 ///
 /// Nothing looks at a kernel's outcome but the program's own synchronisation, so it must end in a trap.
-[[noreturn]] ROCSHMEM_COLD void report(u32 what, u64 first, u64 second) {
+ROCSHMEM_COLD void report(u32 what, u64 first, u64 second) {
     const Status &status = rocshmem_state.status;
-    if (status.board == 0) {
-        if (!LEAN) arch::trap("this kernel has no rocSHMEM context: call rocshmem_init with this GPU current before the "
-                              "launch, and rocshmem_module_init for a module or a library that is loaded later");
-    } else {
+    if (Cause(what >> 16) != Cause::JobFailed && !arch::rmw(status.claim, 4, Rmw::Swap, 1)) {
+        // A record starts zeroed, and is written once.
+        const u64 record = status.board + (BOARD_BYTES + status.record * RECORD_BYTES);
+        arch::store(Heap(), record + 24, 8, second);
+        arch::store(Heap(), record + 16, 8, first);
+        arch::store(Heap(), record + 8, 4, what >> 16);
+        arch::store(Heap(), record, 4, what & 0xffff);
+        // Release: pairs with the host's acquire of `failed`, which then reads the record.
+        arch::fence();
         const u64 failed = status.board + BOARD_FAILED;
-        if (Cause(what >> 16) != Cause::JobFailed && !arch::rmw(status.claim, 4, Rmw::Swap, 1) && !arch::load(Heap(), failed, 4)) {
-            const u64 record = status.board + (BOARD_BYTES + status.record * RECORD_BYTES);
-            arch::store(Heap(), record + 24, 8, second);
-            arch::store(Heap(), record + 16, 8, first);
-            // A record starts zeroed, and is written once.
-            arch::store(Heap(), record + 8, 4, what >> 16);
-            arch::store(Heap(), record, 4, what & 0xffff);
-            // Release: pairs with the host's acquire of `failed`, which then reads the record.
-            arch::fence();
-            arch::store(Heap(), failed, 4, status.record + 1);
-            arch::fence();
-        }
-        // A trap would end the thread that is writing the record too, and the program might then exit without a
-        // word. Within this time the library reports the fault and ends the process.
-        for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < arch::LINGER;) {}
+        if (!arch::load(Heap(), failed, 4)) arch::store(Heap(), failed, 4, status.record + 1);
+        arch::fence();
     }
+    // A trap would end the thread that is writing the record too, and the program might then exit without a
+    // word. Within this time the library reports the fault and ends the process.
+    for (const u32 start = u32(arch::clock()); u32(arch::clock()) - start < arch::LINGER;) {}
     arch::trap();
-    __builtin_unreachable();
 }
 
-[[noreturn]] ROCSHMEM_DEVICE void fail(Call call, Cause cause, u64 first = 0, u64 second = 0) {
+ROCSHMEM_DEVICE void fail(Call call, Cause cause, u64 first = 0, u64 second = 0) {
     report(u32(call) | u32(cause) << 16, first, second);
 }
 
@@ -61,7 +64,7 @@ ROCSHMEM_DEVICE bool in_trouble() {
 }
 
 /// Ends a wait because of the trouble on the board.
-[[noreturn]] ROCSHMEM_DEVICE void give_up(Call call) {
+ROCSHMEM_DEVICE void give_up(Call call) {
     const u64 board = arch::load(Heap(), rocshmem_state.status.board, 8);
     fail(call, u32(board) != 0 ? Cause::JobFailed : Cause::Gone, (board >> 32) - 1);
 }
@@ -75,8 +78,7 @@ ROCSHMEM_DEVICE u64 review(Call call, u64 since, u64 wanted, u64 found) {
     const u64 now = arch::clock() & ~1ull;
     if (since == 0 || since > now) since = now;
     require(now - since <= rocshmem_state.status.timeout, call, Cause::TimedOut, wanted, found);
-    // Once a kernel of this PE has failed, the kernels queued behind it get no grace.
-    return since | (in_trouble() && (now - since >= GRACE || arch::load(Heap(), rocshmem_state.status.claim, 4)));
+    return since | (now - since >= GRACE && in_trouble());
 }
 
 /// How long one wait has gone on.

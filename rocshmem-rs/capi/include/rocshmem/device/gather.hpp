@@ -54,7 +54,7 @@ template <class Scope> ROCSHMEM_DEVICE void broadcast(u64 handle, void *dest, co
 
 /// An fcollect, or an alltoall.
 template <class Scope> ROCSHMEM_DEVICE void gather(Call call, u64 handle, void *dest, const void *source, u64 bytes) {
-    const Members team = joined(call, handle);
+    const Members team = members(call, handle);
     const bool each_its_own = call == Call::alltoall;
     // One block is checked first, so that the size of all cannot overflow.
     const u64 src = symmetric(call, source, bytes), all = bytes * team.n_pes, dst = symmetric(call, dest, all);

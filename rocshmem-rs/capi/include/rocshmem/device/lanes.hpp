@@ -4,7 +4,9 @@
 namespace rocshmem {
 namespace detail {
 
-ROCSHMEM_DEVICE u32 thread_in_workgroup() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+ROCSHMEM_DEVICE u32 thread_in_workgroup() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
 ROCSHMEM_DEVICE u32 threads_in_workgroup() { return blockDim.x * blockDim.y * blockDim.z; }
 
 // Each scope has the caller's `lane` among `lanes`, and three barriers that order memory among them:

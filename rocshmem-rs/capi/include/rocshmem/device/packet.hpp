@@ -38,7 +38,9 @@ template <class Scope> struct Exchange {
         return round.team.scratch + (SCRATCH_INBOXES + u32(round.state) / EXCHANGE % 2 * SCRATCH_INBOX_BYTES);
     }
 
-    ROCSHMEM_DEVICE u64 packet(u32 sender, u32 index) const { return inbox() + (sender * 2 * round.team.small + index * 16); }
+    ROCSHMEM_DEVICE u64 packet(u32 sender, u32 index) const {
+        return inbox() + (sender * 2 * round.team.small + index * 16);
+    }
 
     /// Calls `work` with this lane's share of the pairs of a PE and a packet, for messages of `bytes`.
     template <class Work> ROCSHMEM_DEVICE void for_pairs(u32 bytes, Work work) const {
@@ -51,7 +53,8 @@ template <class Scope> struct Exchange {
         for_pairs(bytes, [&](u32 pe, u32 index) {
             const u64 data = bytes ? load_part(source + (pe * step + index * 8), carried(bytes, index)) : 0;
             const u64 high = u64(tag()) << 32;
-            arch::store_pair(on(round.team, pe, packet(round.team.my_pe, index)), {high | u32(data), high | data >> 32});
+            arch::store_pair(on(round.team, pe, packet(round.team.my_pe, index)),
+                             {high | u32(data), high | data >> 32});
         });
         // In place, no lane may write a result while another still reads the source.
         Scope::sync();

@@ -23,7 +23,8 @@ template <class T, Op OP> ROCSHMEM_DEVICE u64 combine(u64 first, u64 second) {
 }
 
 /// Every PE gets every source as packets, and works out its own result.
-template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_small(Round<Scope> &round, u64 dst, u64 src, u32 bytes) {
+template <class Scope, class T, Op OP>
+ROCSHMEM_DEVICE void reduce_small(Round<Scope> &round, u64 dst, u64 src, u32 bytes) {
     const Exchange<Scope> exchange = {round};
     exchange.send_to_all(src, bytes, 0);
     for_share<Scope>(packets_in(bytes), [&](u32 index) {
@@ -40,7 +41,8 @@ template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_small(Round<S
 
 /// This lane's part of this PE's slice: it reads the slice on every PE and writes the result to every PE.
 /// All of an element's terms are loaded before its result is stored, which makes it safe in place.
-template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_large(const Members &team, u64 dst, u64 src, u64 all) {
+template <class Scope, class T, Op OP>
+ROCSHMEM_DEVICE void reduce_large(const Members &team, u64 dst, u64 src, u64 all) {
     // Slices are whole cache lines. Dividing in 32 bits keeps a GPU from calling a routine.
     const u64 slice = (u64(u32((all + 127) / 128) / team.n_pes) + 1) * 128, start = team.my_pe * slice;
     if (start >= all) return;
@@ -53,15 +55,18 @@ template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_large(const M
     for_bundles<Scope, DEPTH>(body, [&](u64 offset) {
         Chunk total[DEPTH];
         ROCSHMEM_UNROLL
-        for (u32 slot = 0; slot < DEPTH; ++slot) total[slot] = arch::load_wide(Heap(), on(team, 0, src + offset) + slot * GAP);
+        for (u32 slot = 0; slot < DEPTH; ++slot)
+            total[slot] = arch::load_wide(Heap(), on(team, 0, src + offset) + slot * GAP);
         ROCSHMEM_NO_UNROLL
         for (u32 pe = 1; pe < team.n_pes; ++pe) {
             Chunk term[DEPTH];
             ROCSHMEM_UNROLL
-            for (u32 slot = 0; slot < DEPTH; ++slot) term[slot] = arch::load_wide(Heap(), on(team, pe, src + offset) + slot * GAP);
+            for (u32 slot = 0; slot < DEPTH; ++slot)
+                term[slot] = arch::load_wide(Heap(), on(team, pe, src + offset) + slot * GAP);
             ROCSHMEM_UNROLL
             for (u32 slot = 0; slot < DEPTH; ++slot) {
-                total[slot] = {combine<T, OP>(total[slot].low, term[slot].low), combine<T, OP>(total[slot].high, term[slot].high)};
+                total[slot] = {combine<T, OP>(total[slot].low, term[slot].low),
+                               combine<T, OP>(total[slot].high, term[slot].high)};
             }
         }
         ROCSHMEM_NO_UNROLL
@@ -85,7 +90,7 @@ template <class Scope, class T, Op OP> ROCSHMEM_DEVICE void reduce_large(const M
 
 template <class Scope, Op OP, class T> ROCSHMEM_DEVICE int reduce(u64 handle, T *dest, const T *source, u64 count) {
     const Call call = Call::reduce;
-    const Members team = joined(call, handle);
+    const Members team = members(call, handle);
     const u64 bytes = bytes_of(dest, count), src = symmetric(call, source, bytes), dst = symmetric(call, dest, bytes);
     aligned<T>(call, dst | src);
     check_disjoint(call, dst, bytes, src, bytes, true);

@@ -37,7 +37,8 @@ ROCSHMEM_DEVICE bool serve(u64 ticket, u32 phase) {
 
 /// Takes the next ticket, and returns it once its slot is free.
 ROCSHMEM_COLD u64 take_slot(Call call) {
-    const u64 ticket = arch::rmw(rocshmem_state.status.ring.tickets, 8, Rmw::Add, 1), free = turn_of(ticket, PHASE_FREE);
+    const u64 ticket = arch::rmw(rocshmem_state.status.ring.tickets, 8, Rmw::Add, 1),
+              free = turn_of(ticket, PHASE_FREE);
     await_word(call, slot_of(ticket), 8, free, [=](u64 turn) { return turn == free; });
     arch::store(Heap(), slot_of(ticket) + SLOT_CALL, 8, u64(call));
     return ticket;
@@ -55,25 +56,29 @@ ROCSHMEM_COLD u64 await_result(Call call, u64 ticket) {
 
 /// Writes `job` into a slot as a command, and returns the slot's ticket.
 template <class Job> ROCSHMEM_DEVICE u64 post(Call call, Job job) {
-    if (LEAN) fail(call, Cause::Lean);
     const u64 ticket = take_slot(call), body = slot_of(ticket) + SLOT_BODY;
     u64 words[(sizeof(Job) + 7) / 8] = {};
     memcpy(words, &job, sizeof(Job));
     arch::store(Heap(), body, 8, Job::COMMAND);
     ROCSHMEM_UNROLL
-    for (u32 word = 0; word < sizeof(words) / 8; ++word) arch::store(Heap(), body + COMMAND_JOB + 8 * word, 8, words[word]);
+    for (u32 word = 0; word < sizeof(words) / 8; ++word)
+        arch::store(Heap(), body + COMMAND_JOB + 8 * word, 8, words[word]);
     return ticket;
 }
 
 /// Has the host run `job`, and goes on at once.
-template <class Job> ROCSHMEM_DEVICE void tell(Call call, Job job) { pass_turn(post(call, job), PHASE_SENT); }
+template <class Job> ROCSHMEM_DEVICE void tell(Call call, Job job) {
+    LEAN ? fail(call, Cause::Lean) : pass_turn(post(call, job), PHASE_SENT);
+}
 
 /// Has the host run `job`, and returns its result.
-template <class Job> ROCSHMEM_DEVICE u64 ask(Call call, Job job) { return await_result(call, post(call, job)); }
+template <class Job> ROCSHMEM_DEVICE u64 ask(Call call, Job job) {
+    return LEAN ? fail(call, Cause::Lean), 0 : await_result(call, post(call, job));
+}
 
 /// Has the host run a collective. That can take any length of time, so it does not hold its slot.
 template <class Scope, class Job> ROCSHMEM_DEVICE void relay_collective(Call call, Job job) {
-    if (LEAN) fail(call, Cause::Lean);
+    if (LEAN) return fail(call, Cause::Lean);
     Scope::meet(call);
     if (Scope::lane() == 0) {
         const u64 answer = job.team.scratch + SCRATCH_ANSWER;

@@ -41,7 +41,8 @@ template <class T> ROCSHMEM_DEVICE T compare_swap(u64 context, T *dest, T expect
 /// A put or a get between `remote` on PE `pe` and the caller's `local`. It begins and ends with a barrier:
 /// any lane may have written the source, and any lane may go on to fence or read the result.
 template <class Scope, bool PUT>
-ROCSHMEM_DEVICE void transfer(Call call, const Members &team, const void *remote, const void *local, u64 bytes, int pe) {
+ROCSHMEM_DEVICE void transfer(Call call, const Members &team, const void *remote, const void *local, u64 bytes,
+                              int pe) {
     const u64 symmetric_side = symmetric(call, remote, bytes), own = reinterpret_cast<u64>(local);
     require(own != 0 || bytes == 0, call, Cause::Null);
     Scope::meet(call);
@@ -91,8 +92,8 @@ ROCSHMEM_DEVICE void notify(u64 context, uint64_t *word, u64 value, int op, int 
 }
 
 template <class Scope>
-ROCSHMEM_DEVICE void put_signal(u64 context, void *dest, const void *source, u64 bytes, uint64_t *word, u64 value, int op,
-                                int pe) {
+ROCSHMEM_DEVICE void put_signal(u64 context, void *dest, const void *source, u64 bytes, uint64_t *word, u64 value,
+                                int op, int pe) {
     const Call call = Call::put_signal;
     const Members team = members(call, context);
     const u64 address = signal_word(call, word, op);

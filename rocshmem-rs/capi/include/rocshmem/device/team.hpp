@@ -9,18 +9,13 @@ namespace detail {
 /// The host keeps each team's members in the scratch space of the team's slot.
 ROCSHMEM_DEVICE Members members(Call call, u64 handle) {
     const Members &world = rocshmem_state.world;
+    require_context();
     if (handle == ROCSHMEM_TEAM_WORLD) return world;
     const u32 slot = u32(handle) % 256 - 1;
     require(slot < rocshmem_state.team_slots, call, Cause::BadHandle);
     const Members team = *reinterpret_cast<const Members *>(world.scratch + slot * SCRATCH_BYTES + SCRATCH_MEMBERS);
     require(team.n_pes != 0, call, Cause::BadHandle);
     return team;
-}
-
-/// A `members` for a call that checks no PE or address, and so must look for itself whether there is a job.
-ROCSHMEM_DEVICE Members joined(Call call, u64 handle) {
-    require(rocshmem_state.team_slots != 0, call, Cause::BadHandle);
-    return members(call, handle);
 }
 
 ROCSHMEM_DEVICE bool spans_nodes(const Members &team) { return rarely(team.near_pes != team.n_pes); }
@@ -50,7 +45,10 @@ ROCSHMEM_DEVICE u64 far(Call call, const Members &team, int pe, u64 address) {
     return FAR_MARK | u64(in_world) << FAR_OFFSET_BITS | (address - rocshmem_state.world.scratch);
 }
 
-ROCSHMEM_DEVICE bool in_heap(u64 address) { return address - rocshmem_state.heap < rocshmem_state.heap_bytes; }
+ROCSHMEM_DEVICE bool in_heap(u64 address) {
+    require_context();
+    return address - rocshmem_state.heap < rocshmem_state.heap_bytes;
+}
 
 /// The address of `bytes` of symmetric memory. An empty range may be anywhere.
 ROCSHMEM_DEVICE u64 symmetric(Call call, const void *pointer, u64 bytes) {
@@ -71,12 +69,12 @@ template <class T> ROCSHMEM_DEVICE u64 element(Call call, const T *pointer) {
     return aligned<T>(call, address);
 }
 
-ROCSHMEM_DEVICE int my_pe(u64 handle) { return handle ? int(joined(Call::launch, handle).my_pe) : -1; }
-ROCSHMEM_DEVICE int n_pes(u64 handle) { return handle ? int(joined(Call::launch, handle).n_pes) : -1; }
+ROCSHMEM_DEVICE int my_pe(u64 handle) { return handle ? int(members(Call::launch, handle).my_pe) : -1; }
+ROCSHMEM_DEVICE int n_pes(u64 handle) { return handle ? int(members(Call::launch, handle).n_pes) : -1; }
 
 ROCSHMEM_DEVICE int translate_pe(u64 from_handle, int pe, u64 to_handle) {
     if (!from_handle || !to_handle) return -1;
-    const Members from = joined(Call::launch, from_handle), to = members(Call::launch, to_handle);
+    const Members from = members(Call::launch, from_handle), to = members(Call::launch, to_handle);
     if (u32(pe) >= from.n_pes) return -1;
     const int distance = int(from.start - to.start) + from.stride * pe, index = distance / to.stride;
     return index * to.stride == distance && u32(index) < to.n_pes ? index : -1;
@@ -84,7 +82,7 @@ ROCSHMEM_DEVICE int translate_pe(u64 from_handle, int pe, u64 to_handle) {
 
 /// World PE `pe`'s copy of `pointer`, or null if this PE cannot map it.
 ROCSHMEM_DEVICE void *peer_pointer(const void *pointer, int pe) {
-    const Members &world = rocshmem_state.world;
+    const Members world = members(Call::ptr, ROCSHMEM_TEAM_WORLD);
     check_pe(Call::ptr, world, pe);
     const u64 address = reinterpret_cast<u64>(pointer);
     return in_heap(address) && maps(world, pe) ? reinterpret_cast<void *>(on(world, pe, address)) : nullptr;

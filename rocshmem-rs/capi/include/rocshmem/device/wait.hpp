@@ -30,18 +30,17 @@ template <class T> ROCSHMEM_DEVICE T wait_until(const T *variable, int cmp, T wa
 
 /// Whether `probe` succeeds now. A miss fails if a wait would, so that a loop of tests ends with the job.
 template <class Probe> ROCSHMEM_DEVICE bool attempt(Call call, Probe probe) {
-    ROCSHMEM_NO_UNROLL
-    for (bool doomed = false; !probe(); doomed = true) {
-        if (doomed) give_up(call);
-        if (!glance()) return false;
-    }
+    if (probe()) return true;
+    if (!glance()) return false;
+    if (!probe()) give_up(call);
     return true;
 }
 
 template <class T> ROCSHMEM_DEVICE int test(const T *variable, int cmp, T wanted) {
     const Relation relation(Call::test, cmp);
     const u64 address = element(Call::test, variable);
-    return attempt(Call::test, [=] { return relation.holds(from_word<T>(arch::load_acquire(address, sizeof(T))), wanted); });
+    return attempt(Call::test,
+                   [=] { return relation.holds(from_word<T>(arch::load_acquire(address, sizeof(T))), wanted); });
 }
 
 /// The signal's value, the same for every lane. A loop of fetches cannot tell the library what it waits for,
@@ -58,7 +57,8 @@ template <class Scope> ROCSHMEM_DEVICE u64 signal_fetch(const uint64_t *word) {
 template <Call call, class T> ROCSHMEM_DEVICE size_t survey(Set<T> set, size_t *indices) {
     constexpr bool ALL = call == Call::wait_until_all || call == Call::test_all;
     constexpr bool ANY = call == Call::wait_until_any || call == Call::test_any;
-    constexpr bool WAITS = call == Call::wait_until_all || call == Call::wait_until_any || call == Call::wait_until_some;
+    constexpr bool WAITS =
+        call == Call::wait_until_all || call == Call::wait_until_any || call == Call::wait_until_some;
     const Relation relation(call, set.cmp);
     const u64 first = aligned<T>(call, symmetric(call, set.variables, bytes_of(set.variables, set.count)));
     // A varying start lets a series of `any` calls reach every variable that is ready.

@@ -8,11 +8,14 @@ extern "C" void rocshmem_rs_host_barrier();
 
 namespace host {
 
-static_assert(ROCSHMEM_CMP_EQ == SHMEM_CMP_EQ && ROCSHMEM_CMP_LE == SHMEM_CMP_LE && ROCSHMEM_SIGNAL_ADD == SHMEM_SIGNAL_ADD,
+static_assert(ROCSHMEM_CMP_EQ == SHMEM_CMP_EQ && ROCSHMEM_CMP_LE == SHMEM_CMP_LE &&
+                  ROCSHMEM_SIGNAL_ADD == SHMEM_SIGNAL_ADD,
               "operators pass to the C library as they are");
 
 /// Only a kernel can make a context of another team.
-inline shmem_ctx_t context_of(u64 handle) { return handle == ROCSHMEM_CTX_DEFAULT ? SHMEM_CTX_DEFAULT : SHMEM_CTX_INVALID; }
+inline shmem_ctx_t context_of(u64 handle) {
+    return handle == ROCSHMEM_CTX_DEFAULT ? SHMEM_CTX_DEFAULT : SHMEM_CTX_INVALID;
+}
 
 template <class Scope> void put(u64 context, void *dest, const void *source, u64 bytes, int pe) {
     pshmem_ctx_putmem(context_of(context), dest, source, bytes, pe);
@@ -32,13 +35,17 @@ inline void notify(u64 context, uint64_t *word, u64 value, int op, int pe) {
 #define ROCSHMEM_SIZED(N, routine, pointer, ...) \
     pshmem_ctx_uint##N##routine(context_of(context), (uint##N##_t *)pointer, __VA_ARGS__)
 #define ROCSHMEM_ON_WORD(...) (sizeof(T) == 4 ? ROCSHMEM_SIZED(32, __VA_ARGS__) : ROCSHMEM_SIZED(64, __VA_ARGS__))
-#define ROCSHMEM_ON_ANY(...) \
-    (sizeof(T) == 1 ? ROCSHMEM_SIZED(8, __VA_ARGS__) : sizeof(T) == 2 ? ROCSHMEM_SIZED(16, __VA_ARGS__) : ROCSHMEM_ON_WORD(__VA_ARGS__))
-#define ROCSHMEM_ON_UPDATE(name) \
-    (fetches ? ROCSHMEM_ON_WORD(_atomic_fetch##name, dest, word, pe) : (ROCSHMEM_ON_WORD(_atomic##name, dest, word, pe), 0))
+#define ROCSHMEM_ON_ANY(...)                            \
+    (sizeof(T) == 1   ? ROCSHMEM_SIZED(8, __VA_ARGS__)  \
+     : sizeof(T) == 2 ? ROCSHMEM_SIZED(16, __VA_ARGS__) \
+                      : ROCSHMEM_ON_WORD(__VA_ARGS__))
+#define ROCSHMEM_ON_UPDATE(name)                                     \
+    (fetches ? ROCSHMEM_ON_WORD(_atomic_fetch##name, dest, word, pe) \
+             : (ROCSHMEM_ON_WORD(_atomic##name, dest, word, pe), 0))
 
 template <class T> T read(Call call, u64 context, const T *source, int pe) {
-    return from_word<T>(call == Call::g ? ROCSHMEM_ON_ANY(_g, source, pe) : ROCSHMEM_ON_WORD(_atomic_fetch, source, pe));
+    return from_word<T>(call == Call::g ? ROCSHMEM_ON_ANY(_g, source, pe)
+                                        : ROCSHMEM_ON_WORD(_atomic_fetch, source, pe));
 }
 template <class T> void write(Call call, u64 context, T *dest, T value, int pe) {
     const u64 word = to_word(value);
@@ -60,15 +67,17 @@ inline void fence() { pshmem_fence(); }
 inline void quiet() { pshmem_quiet(); }
 inline void pe_quiet(u64 context, const int *pes, u64 count) { pshmem_ctx_pe_quiet(context_of(context), pes, count); }
 
-template <class T> T wait_until(T *variable, int cmp, T wanted) { return typed_wait_until(variable, cmp, wanted), wanted; }
+template <class T> T wait_until(T *variable, int cmp, T wanted) {
+    return typed_wait_until(variable, cmp, wanted), wanted;
+}
 template <> inline uint64_t wait_until(uint64_t *variable, int cmp, uint64_t wanted) {
     return pshmem_signal_wait_until(variable, cmp, wanted);
 }
 template <class T> int test(T *variable, int cmp, T wanted) { return typed_test(variable, cmp, wanted); }
 template <class Scope> u64 signal_fetch(const uint64_t *word) { return pshmem_signal_fetch(word); }
 
-#define ROCSHMEM_LOOK(name, ...)                                                                            \
-    (set.vector ? typed_##name##_vector(set.variables, __VA_ARGS__, set.status, set.cmp, set.vector)        \
+#define ROCSHMEM_LOOK(name, ...)                                                                     \
+    (set.vector ? typed_##name##_vector(set.variables, __VA_ARGS__, set.status, set.cmp, set.vector) \
                 : typed_##name(set.variables, __VA_ARGS__, set.status, set.cmp, set.wanted))
 template <Call CALL, class T> size_t survey(Set<T> set, size_t *indices) {
     switch (CALL) {

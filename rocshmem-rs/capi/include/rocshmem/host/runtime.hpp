@@ -39,7 +39,9 @@ inline const char *current_device(int *) { return nullptr; }
 inline const char *synchronize() { return nullptr; }
 inline const char *set_state(const State *state, void **) { return rocshmem_state = *state, nullptr; }
 #else
-inline const char *explain(ROCSHMEM_RUNTIME(Error_t) error) { return error ? ROCSHMEM_RUNTIME(GetErrorString)(error) : nullptr; }
+inline const char *explain(ROCSHMEM_RUNTIME(Error_t) error) {
+    return error ? ROCSHMEM_RUNTIME(GetErrorString)(error) : nullptr;
+}
 inline const char *current_device(int *ordinal) { return explain(ROCSHMEM_RUNTIME(GetDevice)(ordinal)); }
 inline const char *synchronize() { return explain(ROCSHMEM_RUNTIME(DeviceSynchronize)()); }
 
@@ -48,7 +50,9 @@ inline void find_kernel(void **) {}
 #else
 // CUDA loads each kernel at its first launch. From this one the library finds the others, and loads them now.
 __global__ void anchor() {}
-inline void find_kernel(void **kernel) { cudaGetFuncBySymbol(reinterpret_cast<cudaFunction_t *>(kernel), (const void *)anchor); }
+inline void find_kernel(void **kernel) {
+    cudaGetFuncBySymbol(reinterpret_cast<cudaFunction_t *>(kernel), (const void *)anchor);
+}
 #endif
 
 inline const char *set_state(const State *state, void **any_kernel) {
@@ -76,7 +80,8 @@ inline void rocshmem_select_device() {}
 template <class... Parameters, class... Arguments>
 void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, void *, Arguments... arguments) {
     auto run = [&] { detail::arch::shape() = {grid, block}, kernel(arguments...); };
-    detail::rocshmem_sim_launch(grid.volume(), block.volume(), [](void *closure) { (*decltype(&run)(closure))(); }, &run);
+    const auto enter = [](void *closure) { (*static_cast<decltype(run) *>(closure))(); };
+    detail::rocshmem_sim_launch(grid.volume(), block.volume(), enter, &run);
 }
 
 inline void rocshmem_stream_synchronize(void *) { detail::rocshmem_rs_synchronized(nullptr); }

@@ -36,7 +36,9 @@ void rocshmem_rs_forget_team(shmem_team_t team);
 inline void rocshmem_init() { detail::rocshmem_rs_init_launched(); }
 
 /// The same for the job of a unique id, or of a communicator.
-inline int rocshmem_init_attr(unsigned flags, rocshmem_init_attr_t *attr) { return detail::rocshmem_rs_init_attr(flags, attr); }
+inline int rocshmem_init_attr(unsigned flags, rocshmem_init_attr_t *attr) {
+    return detail::rocshmem_rs_init_attr(flags, attr);
+}
 
 /// Makes an id, which one PE then hands to the others.
 inline int rocshmem_get_uniqueid(rocshmem_uniqueid_t *uid) { return detail::rocshmem_rs_unique_id(uid); }
@@ -76,7 +78,8 @@ inline void rocshmem_free(void *pointer) { detail::pshmem_free(pointer); }
 inline int rocshmem_team_split_strided(rocshmem_team_t parent, int start, int stride, int size,
                                        const rocshmem_team_config_t *, long, rocshmem_team_t *new_team) {
     shmem_team_t team = SHMEM_TEAM_INVALID;
-    const int status = detail::pshmem_team_split_strided(detail::team_of(parent), start, stride, size, nullptr, 0, &team);
+    const int status =
+        detail::pshmem_team_split_strided(detail::team_of(parent), start, stride, size, nullptr, 0, &team);
     *new_team = detail::rocshmem_rs_share_team(team);
     return status;
 }
@@ -85,7 +88,8 @@ inline int rocshmem_team_split_2d(rocshmem_team_t parent, int xrange, const rocs
                                   rocshmem_team_t *xaxis_team, const rocshmem_team_config_t *, long,
                                   rocshmem_team_t *yaxis_team) {
     shmem_team_t row = SHMEM_TEAM_INVALID, column = SHMEM_TEAM_INVALID;
-    const int status = detail::pshmem_team_split_2d(detail::team_of(parent), xrange, nullptr, 0, &row, nullptr, 0, &column);
+    const int status =
+        detail::pshmem_team_split_2d(detail::team_of(parent), xrange, nullptr, 0, &row, nullptr, 0, &column);
     *xaxis_team = detail::rocshmem_rs_share_team(row);
     *yaxis_team = detail::rocshmem_rs_share_team(column);
     return status;

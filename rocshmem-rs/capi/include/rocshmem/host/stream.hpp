@@ -10,11 +10,13 @@ extern "C" {
 void rocshmem_rs_put_on_stream(void *dest, const void *source, size_t bytes, int pe, void *stream);
 void rocshmem_rs_get_on_stream(void *dest, const void *source, size_t bytes, int pe, void *stream);
 void rocshmem_rs_signal_on_stream(uint64_t *word, uint64_t value, int op, int pe, void *stream);
-void rocshmem_rs_put_signal_on_stream(void *dest, const void *source, size_t bytes, uint64_t *word, uint64_t value, int op, int pe, void *stream);
+void rocshmem_rs_put_signal_on_stream(void *dest, const void *source, size_t bytes, uint64_t *word, uint64_t value,
+                                      int op, int pe, void *stream);
 void rocshmem_rs_wait_on_stream(uint64_t *word, int cmp, uint64_t value, void *stream);
 void rocshmem_rs_quiet_on_stream(void *stream);
 void rocshmem_rs_barrier_on_stream(shmem_team_t team, void *stream);
-void rocshmem_rs_broadcast_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, int root, void *stream);
+void rocshmem_rs_broadcast_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, int root,
+                                     void *stream);
 void rocshmem_rs_fcollect_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, void *stream);
 void rocshmem_rs_alltoall_on_stream(shmem_team_t team, void *dest, const void *source, size_t bytes, void *stream);
 void rocshmem_rs_reduce_on_stream(Kind kind, Op op, shmem_team_t team, void *dest, const void *source, size_t bytes,
@@ -47,36 +49,37 @@ static inline void rocshmem_putmem_signal_on_stream(void *dest, const void *sour
 static inline void rocshmem_signal_wait_until_on_stream(uint64_t *sig_addr, int cmp, uint64_t value, void *stream) {
     detail::rocshmem_rs_wait_on_stream(sig_addr, cmp, value, detail::meant(stream));
 }
-static inline void rocshmem_quiet_on_stream(void *stream) { detail::rocshmem_rs_quiet_on_stream(detail::meant(stream)); }
+static inline void rocshmem_quiet_on_stream(void *stream) {
+    detail::rocshmem_rs_quiet_on_stream(detail::meant(stream));
+}
 
 static inline void rocshmem_barrier_on_stream(rocshmem_team_t team, void *stream) {
     detail::rocshmem_rs_barrier_on_stream(detail::team_of(team), detail::meant(stream));
 }
-static inline void rocshmem_barrier_all_on_stream(void *stream) { rocshmem_barrier_on_stream(ROCSHMEM_TEAM_WORLD, stream); }
+static inline void rocshmem_barrier_all_on_stream(void *stream) {
+    rocshmem_barrier_on_stream(ROCSHMEM_TEAM_WORLD, stream);
+}
 static inline void rocshmem_sync_all_on_stream(void *stream) { rocshmem_barrier_all_on_stream(stream); }
 
 static inline void rocshmem_broadcastmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                    int root, void *stream) {
-    detail::rocshmem_rs_broadcast_on_stream(detail::team_of(team), dest, source, nelems, root,
-                                         detail::meant(stream));
+    detail::rocshmem_rs_broadcast_on_stream(detail::team_of(team), dest, source, nelems, root, detail::meant(stream));
 }
 static inline void rocshmem_fcollectmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_fcollect_on_stream(detail::team_of(team), dest, source, nelems,
-                                         detail::meant(stream));
+    detail::rocshmem_rs_fcollect_on_stream(detail::team_of(team), dest, source, nelems, detail::meant(stream));
 }
 static inline void rocshmem_alltoallmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t nelems,
                                                   void *stream) {
-    detail::rocshmem_rs_alltoall_on_stream(detail::team_of(team), dest, source, nelems,
-                                         detail::meant(stream));
+    detail::rocshmem_rs_alltoall_on_stream(detail::team_of(team), dest, source, nelems, detail::meant(stream));
 }
 
-#define ROCSHMEM_REDUCTION_ON_STREAM(name, OP)                                                                       \
-    template <class T>                                                                                               \
-    static void rocshmem##name##_reduce_on_stream(rocshmem_team_t team, T *dest, const T *source, size_t nelems,     \
-                                                  void *stream) {                                                    \
-        detail::rocshmem_rs_reduce_on_stream(detail::Number<T>::KIND, detail::Op::OP, detail::team_of(team),   \
-                                             dest, source, detail::bytes_of(dest, nelems), detail::meant(stream));   \
+#define ROCSHMEM_REDUCTION_ON_STREAM(name, OP)                                                                     \
+    template <class T>                                                                                             \
+    static void rocshmem##name##_reduce_on_stream(rocshmem_team_t team, T *dest, const T *source, size_t nelems,   \
+                                                  void *stream) {                                                  \
+        detail::rocshmem_rs_reduce_on_stream(detail::Number<T>::KIND, detail::Op::OP, detail::team_of(team), dest, \
+                                             source, detail::bytes_of(dest, nelems), detail::meant(stream));       \
     }
 ROCSHMEM_REDUCTION_ON_STREAM(_sum, Sum)
 ROCSHMEM_REDUCTION_ON_STREAM(_prod, Product)
