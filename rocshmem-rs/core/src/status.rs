@@ -174,9 +174,9 @@ impl Status {
     /// # Safety
     /// The addresses must be valid on `arch`.
     #[inline(always)]
-    pub unsafe fn review<A: Arch>(
+    pub unsafe fn review(
         self,
-        arch: A,
+        arch: impl Arch,
         now: u64,
         patience: &mut Patience,
         Waiting { call, wanted, found }: Waiting,
@@ -187,20 +187,6 @@ impl Status {
             patience.since = now;
         }
         let waited = now.saturating_sub(patience.since);
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !A::ON_HOST && far::possible() && self.ring.slots != 0 {
-                self.ring.serve(arch);
-            }
-            if !A::ON_HOST
-                && waited >= LONG_WAIT
-                && arch.rmw(self.claim + 24, Width::B8, Rmw::Max, now >> 28, 0) < now >> 28
-            {
-                for (index, word) in [call as u64, wanted, found, waited].into_iter().enumerate() {
-                    arch.store(self.note + 8 * index, Width::B8, word);
-                }
-            }
-        }
         // A PE may have met this wait just before the trouble, so the wait polls once more.
         if patience.doomed {
             trouble.refuse(call)?;
@@ -210,5 +196,26 @@ impl Status {
         let given_up = || unsafe { arch.load(self.claim, Width::B4, Relaxed) } != 0;
         patience.doomed = trouble != Trouble::default() && (waited >= GRACE || given_up());
         call.require(waited <= self.timeout, Cause::TimedOut { wanted, found })
+    }
+
+    /// What a GPU's thread does after a [`review`](Self::review): it serves other nodes, and notes a long wait.
+    ///
+    /// # Safety
+    /// The addresses must be valid on `arch`.
+    #[inline(always)]
+    pub unsafe fn assist(self, arch: impl Arch, patience: &Patience, Waiting { call, wanted, found }: Waiting) {
+        let now = arch.clock();
+        let (waited, period) = (now.saturating_sub(patience.since), u64::from((now >> 28) as u32));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if waited >= LONG_WAIT && arch.rmw(self.claim + 24, Width::B4, Rmw::Swap, period, 0) != period {
+                for (index, word) in [waited, found, wanted, call as u64].into_iter().enumerate() {
+                    arch.store(self.note + 24 - 8 * index, Width::B8, word);
+                }
+            }
+            if far::possible() && self.ring.slots != 0 {
+                self.ring.serve(arch);
+            }
+        }
     }
 }

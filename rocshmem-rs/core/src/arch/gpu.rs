@@ -25,7 +25,11 @@ pub fn pause(arch: Gpu, patience: &mut Patience, waiting: Waiting) -> Result<(),
     }
     core::hint::cold_path();
     // SAFETY: the host sets the status before any launch, and never again.
-    unsafe { ROCSHMEM_STATUS.review(arch, arch.clock(), patience, waiting) }
+    unsafe {
+        ROCSHMEM_STATUS.review(arch, arch.clock(), patience, waiting)?;
+        ROCSHMEM_STATUS.assist(arch, patience, waiting);
+    }
+    Ok(())
 }
 
 /// Reads the board in one microsecond of every 256, which a loop of tests soon hits.

@@ -91,7 +91,11 @@ unsafe impl Arch for Lane {
         } else {
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
-        unsafe { self.status.review(self, self.clock(), patience, waiting) }
+        unsafe {
+            self.status
+                .review(self, self.clock(), patience, waiting)
+                .map(|()| self.status.assist(self, patience, waiting))
+        }
     }
     fn glance(self) -> Trouble {
         unsafe { self.status.trouble(self) }
