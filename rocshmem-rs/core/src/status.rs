@@ -174,9 +174,9 @@ impl Status {
     /// # Safety
     /// The addresses must be valid on `arch`.
     #[inline(always)]
-    pub unsafe fn review(
+    pub unsafe fn review<A: Arch>(
         self,
-        arch: impl Arch,
+        arch: A,
         now: u64,
         patience: &mut Patience,
         Waiting { call, wanted, found }: Waiting,
@@ -191,9 +191,9 @@ impl Status {
         if patience.doomed {
             trouble.refuse(call)?;
         }
-        // Once this writer has given up, the waits that are queued behind get no grace of their own.
+        // Once one kernel of this GPU has given up, those that are queued behind it get no grace of their own.
         // SAFETY: the caller's promise.
-        let given_up = || unsafe { arch.load(self.claim, Width::B4, Relaxed) } != 0;
+        let given_up = || !A::ON_HOST && unsafe { arch.load(self.claim, Width::B4, Relaxed) } != 0;
         patience.doomed = trouble != Trouble::default() && (waited >= GRACE || given_up());
         call.require(waited <= self.timeout, Cause::TimedOut { wanted, found })
     }

@@ -68,7 +68,8 @@ impl Memory {
 pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     let (call, pe) = (Call::init, council.pe());
     let asked = pe.settings.backend;
-    let turn = pe.number() - pe.control.node.start;
+    // Pretended nodes share a machine, so they go on taking turns.
+    let turn = pe.number() - if pe.settings.pes_per_node.is_some() { 0 } else { pe.control.node.start };
     let device = vendor(&pe.settings)
         .and_then(|vendor| vendor.map(|vendor| Device::open(vendor, pe.settings.device, turn)).transpose());
     let device = council.all_ok(call, device)?;
@@ -86,10 +87,10 @@ pub(crate) fn open(council: &Council) -> Result<(Memory, Info)> {
     let pinned = council.gather(call, u8::from(device.is_some() && pe.settings.pinned_heap))?;
     council.require_same(call, "kinds of heap", &pinned, |&pinned| ["device", "pinned"][pinned as usize].into())?;
 
-    let (memory, mut info) = council.by_node(call, |node| match device {
-        Some(device) => Gpu::open(node, device),
-        None => open_host(node, backend),
-    })?;
+    let (memory, mut info) = match device {
+        Some(device) => Gpu::open(council, device),
+        None => council.by_node(call, |node| open_host(node, backend)),
+    }?;
     // Nodes may differ in memory, and every PE must run out at the same allocation.
     info.heap_limit = council.gather(call, info.heap_limit)?.into_iter().fold(usize::MAX, usize::min);
     Ok((memory, info))

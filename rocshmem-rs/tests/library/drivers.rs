@@ -54,7 +54,8 @@ fn fails_cleanly_at_every_call(backend: Backend, pinned: bool) {
     let run = |fail| {
         let machine = Machine::new(backend, 1 << 30);
         machine.state.lock().fail = fail;
-        let outcomes = outcomes(2, |_| machine.config().pinned_heap(pinned).heap_size(4 << 20), tour);
+        let config = machine.config().pinned_heap(pinned).heap_size(4 << 20);
+        let outcomes = outcomes(2, |_| config.clone(), tour);
         machine.assert_clean();
         (machine, outcomes)
     };
@@ -131,7 +132,7 @@ fn a_wrong_choice_of_gpu_or_heap_is_named_on_every_pe() {
     };
     refused(&|pe| machine.config().device(pe * 9), "there is no GPU 9; 4 are visible");
     refused(&|pe| machine.config().pinned_heap(pe == 1), "kinds of heap differ");
-    refused(&|_| machine.config().pinned_heap(true).pes_per_node(2), "not atomic with another GPU's");
+    refused(&|_| machine.config().pinned_heap(true), "not atomic with another GPU's");
     refused(&|_| machine.config().pinned_heap(true).device(0).heap_size(1 << 44), "more memory than the machine has");
     machine.assert_clean();
 }
@@ -227,7 +228,9 @@ fn the_host_reads_and_writes_a_pinned_heap() {
 #[test]
 fn streams_reach_other_nodes() {
     for machine in Machine::both() {
-        machine.config().pes_per_node(2).run_threads(4, tour).unwrap();
+        let main = |world: &World| tour(world).map(|()| (world.info().ordinal, world.info().pes_on_device));
+        let places = machine.config().pes_per_node(2).run_threads(5, main).unwrap();
+        assert_eq!(places, [(0, 2), (1, 1), (2, 1), (3, 1), (0, 2)].map(|(gpu, pes)| (Some(gpu), pes)));
         machine.assert_clean();
     }
 }
@@ -259,7 +262,6 @@ fn process() {
 fn in_processes(dies: &str) -> u8 {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["drivers::process", "--exact", "--ignored", "--nocapture"]).env("DIES", dies).stdout(Stdio::null());
-    command.env_remove("ROCSHMEM_PES_PER_NODE");
     rocshmem::run_processes(2, command).unwrap()
 }
 

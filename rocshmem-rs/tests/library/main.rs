@@ -71,7 +71,9 @@ fn gpu_setups() -> Vec<Setup> {
 /// The GPUs, and with no real one the first `others` of the other configurations.
 fn setups_with(others: usize) -> Vec<Setup> {
     let others = configs().into_iter().take(if ptx().is_some() { 0 } else { others });
-    others.map(|config| (config, None)).chain(gpu_setups()).collect()
+    // A fake GPU stays on one node unless a test says otherwise, so a run on several has no use for it.
+    let wanted = |(_, fake): &Setup| fake.is_none() || std::env::var_os("ROCSHMEM_PES_PER_NODE").is_none();
+    others.map(|config| (config, None)).chain(gpu_setups()).filter(wanted).collect()
 }
 
 fn run_on(setups: Vec<Setup>, test: impl Fn(Config)) {

@@ -1,6 +1,7 @@
 //! Bringing up one PE's GPU.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::ManuallyDrop;
 
 use parking_lot::Mutex;
@@ -31,23 +32,32 @@ const AMD: &[(&str, &[u8])] = cfg_select! {
 static LIBRARY: Image<'_> = unsafe { Image::new(Some(include_str!("../cuda/kernels.ptx")), AMD) };
 
 impl Gpu {
-    /// Collective over the PEs of this node.
+    /// Collective.
     pub(in crate::backend) fn open(council: &Council, device: Device) -> crate::Result<(Memory, Info)> {
         let (call, settings, facts) = (Call::init, &council.pe().settings, device.facts());
-        let all = council.gather(call, [facts.id, [facts.memory as u64, std::process::id().into()]])?;
-        let on = |id| all.iter().filter(move |theirs| theirs[0] == id);
-        let share = all.iter().map(|&[id, [memory, _]]| memory as usize / on(id).count()).min().unwrap_or(0);
+        // Nodes that are only pretended share a machine's GPUs, and an id is unique only on its machine.
+        let machine = rustix::system::uname();
+        let gpu = BuildHasherDefault::<DefaultHasher>::new().hash_one((machine.nodename(), facts.id)) as usize;
+        let all = council.gather(call, [gpu, std::process::id() as usize])?;
+        let processes: Vec<_> = all.iter().filter(|theirs| theirs[0] == gpu).map(|theirs| theirs[1]).collect();
+        let share = council.gather(call, facts.memory / processes.len())?.into_iter().min().unwrap_or(0);
         let info = Info {
             backend: facts.backend,
             device: facts.name.clone(),
             ordinal: Some(facts.ordinal),
             heap_limit: settings.heap_size.unwrap_or(Heaps::default_limit(&device, settings.pinned_heap, share)),
-            pes_on_device: on(facts.id).count(),
-            processes_on_device: on(facts.id).map(|theirs| theirs[1][1]).collect::<BTreeSet<_>>().len(),
+            pes_on_device: processes.len(),
+            processes_on_device: BTreeSet::from_iter(&processes).len(),
         };
+        let gpu = council.by_node(call, |node| Self::open_on_node(node, &device, &info))?;
+        Ok((Memory::Gpu(Box::new(gpu)), info))
+    }
 
-        let ids: Vec<_> = all.iter().map(|theirs| theirs[0]).collect();
-        let stride = council.all_ok(call, Self::check(council, &device, &ids, info.heap_limit))?;
+    /// Collective over the PEs of this node.
+    fn open_on_node(council: &Council, device: &Device, info: &Info) -> crate::Result<Gated> {
+        let (call, settings) = (Call::init, &council.pe().settings);
+        let ids = council.gather(call, device.facts().id)?;
+        let stride = council.all_ok(call, Self::check(council, device, &ids, info.heap_limit))?;
         let host = settings.pinned_heap.then(|| share_heaps(council, stride)).transpose()?;
         let gpu = Self::new(council, device.clone(), host, stride, info.pes_on_device);
         let gpu = council.all_ok(call, gpu.map(|gpu| Gated(ManuallyDrop::new(gpu))))?;
@@ -58,8 +68,7 @@ impl Gpu {
                 table.map_or(Ok(()), |(addr, rows)| gpu.copy(addr, rows.as_ptr().addr(), size_of_val(rows)))
             })
         };
-        council.all_ok(call, prepared)?;
-        Ok((Memory::Gpu(Box::new(gpu)), info))
+        council.all_ok(call, prepared).map(|()| gpu)
     }
 
     /// The stride of heaps of `limit` bytes, if this GPU can share them with the GPUs `ids`.

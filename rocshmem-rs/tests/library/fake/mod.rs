@@ -93,7 +93,7 @@ impl Machine {
     }
 
     pub fn config(&self) -> Config {
-        crate::config(self.backend).vendor(Arc::new(self.clone()))
+        crate::one_node(self.backend).vendor(Arc::new(self.clone()))
     }
 
     /// A GPU of the program's own.
