@@ -73,7 +73,9 @@ pub(crate) fn parse_number<T: FromStr>(text: &str) -> Result<T, String> {
     text.trim().parse().map_err(|_| "use a whole number".into())
 }
 
-fn parse_switch(text: &str) -> Result<bool, String> {
+/// Reads `1`, `0`, or a word for either.
+#[doc(hidden)]
+pub fn parse_switch(text: &str) -> Result<bool, String> {
     match text.trim().to_lowercase().as_str() {
         "1" | "true" | "yes" | "on" => Ok(true),
         "0" | "false" | "no" | "off" => Ok(false),

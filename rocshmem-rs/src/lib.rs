@@ -76,7 +76,7 @@ mod world;
 #[doc(hidden)]
 pub use backend::gpu::driver;
 pub use bootstrap::{Placement, UniqueId, launched_pe, launched_pes};
-pub use config::{Backend, Config, parse_seconds, parse_size};
+pub use config::{Backend, Config, parse_seconds, parse_size, parse_switch};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use heap::Buffer;

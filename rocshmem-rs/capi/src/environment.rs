@@ -12,6 +12,7 @@ SHMEM_DEBUG            print what each PE runs on
 SHMEM_SYMMETRIC_SIZE   the most that a PE's heap may hold, such as 512M or 1.5g; ROCSHMEM_HEAP_SIZE overrides it
 ROCSHMEM_CHECK         1 checks each range against its allocation
 ROCSHMEM_TIMEOUT       seconds after which a wait fails
+ROCSHMEM_LOG           info or debug logs what the library does
 ROCSHMEM_PES_PER_NODE  treat each run of this many PEs as a node
 ";
 
@@ -23,11 +24,9 @@ fn is_set(name: &str) -> bool {
 /// Whether `ROCSHMEM_CHECK` is on.
 pub fn checks(routine: Routine) -> bool {
     let text = env::var_os("ROCSHMEM_CHECK").unwrap_or_default();
-    match text.to_string_lossy().trim().to_lowercase().as_str() {
-        "" | "0" | "false" | "no" | "off" => false,
-        "1" | "true" | "yes" | "on" => true,
-        _ => routine.fail(format_args!("ROCSHMEM_CHECK={text:?} is not valid: use 1 or 0")),
-    }
+    let text = text.to_string_lossy();
+    let invalid = |why| routine.fail(format_args!("ROCSHMEM_CHECK={text:?} is not valid: {why}"));
+    !text.trim().is_empty() && rocshmem::parse_switch(&text).unwrap_or_else(invalid)
 }
 
 /// Prints what the variables ask for at start-up.

@@ -22,7 +22,7 @@ void shmem_pcontrol(int level, ...) {
 
 int main(void) {
     start();
-    long *cell = shmem_calloc(2, sizeof(long)), value = me;
+    long *cell = (long *)shmem_calloc(2, sizeof(long)), value = me;
     shmem_long_put(cell, &value, 1, next);
     shmem_int64_put(cell + 1, &value, 1, next);
     shmem_barrier_all();
