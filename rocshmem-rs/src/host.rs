@@ -21,6 +21,13 @@ pub struct Host {
 }
 
 impl Host {
+    /// Whether the heap is a GPU's.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn on_gpu(&self) -> bool {
+        self.on_gpu
+    }
+
     #[cold]
     #[inline(never)]
     fn peer_offset_on_gpu(&self, entry: isize) -> isize {

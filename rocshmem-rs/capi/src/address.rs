@@ -29,7 +29,7 @@ pub struct Window {
     end: AtomicUsize,
 }
 
-/// All that has been allocated. With `ROCSHMEM_CHECK` it stays shut.
+/// All that has been allocated. With `ROCSHMEM_CHECK` both windows stay shut.
 pub static HEAP: Window = Window::shut();
 /// The largest run of static variables.
 pub static STATICS: Window = Window::shut();
@@ -54,14 +54,13 @@ impl Window {
     }
 
     /// The bytes from `addr` to the window's end, if it is inside.
-    #[inline(always)]
     fn room(&self, addr: usize) -> Option<usize> {
         self.end.load(Relaxed).checked_sub(addr).filter(|_| addr >= self.start.load(Relaxed))
     }
 
     #[inline(always)]
     fn holds(&self, addr: usize, bytes: usize) -> bool {
-        self.room(addr).is_some_and(|room| bytes <= room)
+        addr >= self.start.load(Relaxed) && addr.checked_add(bytes).is_some_and(|end| end <= self.end.load(Relaxed))
     }
 }
 
@@ -84,16 +83,19 @@ impl Address {
         in_heap.map(|room| Place { addr: self.0, room, constant: false }).or_else(|| statics::place(self.0))
     }
 
+    /// The address in the heap, if the range is in a window.
+    #[inline(always)]
+    pub fn at_a_glance(self, bytes: usize) -> Option<usize> {
+        if HEAP.holds(self.0, bytes) {
+            return Some(self.0);
+        }
+        STATICS.holds(self.0, bytes).then(|| self.0.wrapping_add(TO_TWIN.load(Relaxed)))
+    }
+
     /// The address in the heap. `reader` is the PE whose copy the call reads, if it writes none.
     #[inline(always)]
     fn in_heap(self, caller: Caller<'_>, bytes: usize, reader: Option<usize>) -> usize {
-        if HEAP.holds(self.0, bytes) {
-            self.0
-        } else if STATICS.holds(self.0, bytes) {
-            self.0.wrapping_add(TO_TWIN.load(Relaxed))
-        } else {
-            self.look_up(caller, bytes, reader)
-        }
+        self.at_a_glance(bytes).unwrap_or_else(|| self.look_up(caller, bytes, reader))
     }
 
     #[cold]
@@ -154,6 +156,12 @@ unsafe impl<T> Dest<T, Host> for Near<T> {
 impl Pointer {
     pub fn is_null(self) -> bool {
         self.0 == 0
+    }
+
+    /// The `bytes` at this pointer as plain memory, unless it is clearly no address.
+    #[inline(always)]
+    pub fn plain(self, bytes: usize) -> Option<Near<u8>> {
+        (self.0 as isize > 0).then(|| Near::new(self.0, bytes, true))
     }
 
     /// The same pointer, to be checked as a symmetric one.

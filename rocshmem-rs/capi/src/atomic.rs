@@ -14,8 +14,9 @@ macro_rules! bodies {
         extern "C" fn $method<T: AtomicInteger>(
             dest: Address, $($operand: T,)+ pe: c_int, request: Request,
         ) $(-> $result)? {
-            let caller = request.caller();
-            caller.check(caller.$method(caller.sym(dest, 1), $($operand,)+ pe as usize))
+            request.on_element(dest, pe, true, #[inline(always)] move |caller, dest, pe| {
+                caller.$method(dest, $($operand,)+ pe)
+            })
         }
     )+};
 }
@@ -36,8 +37,13 @@ bodies! {
 
 #[inline(never)]
 extern "C" fn fetch<T: AtomicInteger>(source: Address, pe: c_int, request: Request) -> T {
-    let (caller, pe) = (request.caller(), pe as usize);
-    caller.check(caller.fetch(caller.source(source, 1, pe), pe))
+    request.on_element(
+        source,
+        pe,
+        false,
+        #[inline(always)]
+        |caller, source, pe| caller.fetch(source, pe),
+    )
 }
 
 #[inline(always)]

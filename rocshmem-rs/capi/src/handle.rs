@@ -66,10 +66,8 @@ impl Handle {
 #[inline(always)]
 pub fn entry(routine: Routine, handle: Handle) -> &'static Entry {
     // SAFETY: a program may not destroy a team, or finalize, while another of its threads uses the team.
-    match unsafe { handle.place().load(Acquire).as_ref() } {
-        Some(entry) if entry.handle == handle.0 as u32 => entry,
-        _ => refuse(routine, handle),
-    }
+    let entry = unsafe { handle.place().load(Acquire).as_ref() };
+    entry.filter(|entry| entry.handle == handle.0 as u32).unwrap_or_else(|| refuse(routine, handle))
 }
 
 #[cold]

@@ -14,6 +14,7 @@ mod address;
 mod atomic;
 mod collective;
 mod context;
+mod direct;
 mod ending;
 mod environment;
 mod gpu;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use rocshmem::{Element, Kind, Number, Op, Operator, Reduction, Sum};
+use rocshmem::{Element, Kind, Max, Min, Number, Op, Operator, Reduction, Sum, Sym};
 
 use crate::address::Address;
 use crate::handle::Handle;
@@ -28,38 +28,58 @@ impl<T: Number> Foldable for T {
     }
 }
 
+/// Sums, and the extremes of wide types, get loops of their own. The rest share one that picks its operator as it goes.
 #[inline(never)]
 fn numbers(caller: Caller<'_>, fold: Fold, dest: Address, source: Address, count: usize, kind: Kind) {
-    let bytes = count.saturating_mul(kind.size());
-    if let Fold::Reduce(op) = fold
-        && op != Op::Sum
-    {
-        let reduction = Reduction::new(kind, op).expect("the tables pair each operator with its types");
-        let source = caller.source(source, bytes, caller.my_pe());
-        return caller.check(caller.reduce(caller.sym::<u8>(dest, bytes), source, reduction));
-    }
-    // A sum is the same with or without a sign, and for a complex number as for its parts.
-    let sum = match (kind, kind.size()) {
-        (Kind::F32 | Kind::ComplexF32, _) => sum::<f32>,
-        (Kind::F64 | Kind::ComplexF64, _) => sum::<f64>,
-        (_, 1) => sum::<u8>,
-        (_, 2) => sum::<u16>,
-        (_, 4) => sum::<u32>,
-        _ => sum::<u64>,
+    let body = match (fold, kind) {
+        // A sum is the same with or without a sign, and for a complex number as for its parts.
+        (Fold::Reduce(Op::Sum) | Fold::InclusiveSum | Fold::ExclusiveSum, _) => match (kind, kind.size()) {
+            (Kind::F32 | Kind::ComplexF32, _) => sum::<f32>,
+            (Kind::F64 | Kind::ComplexF64, _) => sum::<f64>,
+            (_, 1) => sum::<u8>,
+            (_, 2) => sum::<u16>,
+            (_, 4) => sum::<u32>,
+            _ => sum::<u64>,
+        },
+        (Fold::Reduce(Op::Min | Op::Max), Kind::I32) => extreme::<i32>,
+        (Fold::Reduce(Op::Min | Op::Max), Kind::I64) => extreme::<i64>,
+        (Fold::Reduce(Op::Min | Op::Max), Kind::F32) => extreme::<f32>,
+        (Fold::Reduce(Op::Min | Op::Max), Kind::F64) => extreme::<f64>,
+        (Fold::Reduce(op), _) => {
+            let reduction = Reduction::new(kind, op).expect("the tables pair each operator with its types");
+            let (dest, source) = operands::<u8>(caller, dest, source, count.saturating_mul(kind.size()));
+            return caller.check(caller.reduce(dest, source, reduction));
+        }
     };
-    sum(caller, fold, dest, source, bytes);
+    body(caller, fold, dest, source, count.saturating_mul(kind.size()));
+}
+
+fn operands<T: Element>(caller: Caller<'_>, dest: Address, source: Address, bytes: usize) -> (Sym<'_, T>, Sym<'_, T>) {
+    let count = bytes / size_of::<T>();
+    (caller.sym(dest, count), caller.source(source, count, caller.my_pe()))
 }
 
 fn sum<T: Element>(caller: Caller<'_>, fold: Fold, dest: Address, source: Address, bytes: usize)
 where
     Sum: Operator<T>,
 {
-    let count = bytes / size_of::<T>();
-    let (dest, source) = (caller.sym::<T>(dest, count), caller.source(source, count, caller.my_pe()));
+    let (dest, source) = operands::<T>(caller, dest, source, bytes);
     caller.check(match fold {
         Fold::Reduce(_) => caller.reduce(dest, source, Sum),
         Fold::InclusiveSum => caller.inclusive_scan(dest, source),
         Fold::ExclusiveSum => caller.exclusive_scan(dest, source),
+    });
+}
+
+fn extreme<T: Element>(caller: Caller<'_>, fold: Fold, dest: Address, source: Address, bytes: usize)
+where
+    Min: Operator<T>,
+    Max: Operator<T>,
+{
+    let (dest, source) = operands::<T>(caller, dest, source, bytes);
+    caller.check(match fold {
+        Fold::Reduce(Op::Min) => caller.reduce(dest, source, Min),
+        _ => caller.reduce(dest, source, Max),
     });
 }
 

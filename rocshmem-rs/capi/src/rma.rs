@@ -5,20 +5,31 @@ use std::ffi::c_int;
 use rocshmem::{Scalar, Strided};
 
 use crate::address::{Address, Pointer};
+use crate::direct::out_of_line;
 use crate::routine::{Request, Routine};
 use crate::signal::put_signal;
 use crate::types::{Bits, bytes};
 
 #[inline(never)]
 pub extern "C" fn put(dest: Address, source: Pointer, bytes: usize, pe: c_int, request: Request) {
-    let caller = request.caller();
-    caller.check(caller.put(caller.sym::<u8>(dest, bytes), caller.near(source, bytes), pe as usize));
+    if let (Some((caller, dest)), Some(source)) = (request.direct(dest, bytes, pe), source.plain(bytes)) {
+        return caller.check(caller.put(dest, source, pe as usize));
+    }
+    out_of_line(move || {
+        let caller = request.caller();
+        caller.check(caller.put(caller.sym::<u8>(dest, bytes), caller.near(source, bytes), pe as usize));
+    });
 }
 
 #[inline(never)]
 pub extern "C" fn get(dest: Pointer, source: Address, bytes: usize, pe: c_int, request: Request) {
-    let (caller, pe) = (request.caller(), pe as usize);
-    caller.check(caller.get(caller.near(dest, bytes), caller.source::<u8>(source, bytes, pe), pe));
+    if let (Some((caller, source)), Some(dest)) = (request.direct(source, bytes, pe), dest.plain(bytes)) {
+        return caller.check(caller.get(dest, source, pe as usize));
+    }
+    out_of_line(move || {
+        let (caller, pe) = (request.caller(), pe as usize);
+        caller.check(caller.get(caller.near(dest, bytes), caller.source::<u8>(source, bytes, pe), pe));
+    });
 }
 
 #[inline(never)]
@@ -34,14 +45,24 @@ extern "C" fn get_nbi(dest: Pointer, source: Address, bytes: usize, pe: c_int, r
 
 #[inline(never)]
 extern "C" fn p<T: Scalar>(dest: Address, value: T, pe: c_int, request: Request) {
-    let caller = request.caller();
-    caller.check(caller.p(caller.sym(dest, 1), value, pe as usize));
+    request.on_element(
+        dest,
+        pe,
+        true,
+        #[inline(always)]
+        move |caller, dest, pe| caller.p(dest, value, pe),
+    );
 }
 
 #[inline(never)]
 extern "C" fn g<T: Scalar>(source: Address, pe: c_int, request: Request) -> T {
-    let (caller, pe) = (request.caller(), pe as usize);
-    caller.check(caller.g(caller.source(source, 1, pe), pe))
+    request.on_element(
+        source,
+        pe,
+        false,
+        #[inline(always)]
+        |caller, source, pe| caller.g(source, pe),
+    )
 }
 
 /// The arguments of a strided routine: `count` blocks of `block` elements of `size` bytes.

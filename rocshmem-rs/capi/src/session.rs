@@ -56,15 +56,15 @@ pub fn open(routine: Routine, with_statics: bool, join: impl FnOnce() -> Result<
     if opened.count > 1 {
         return;
     }
-    let allocations = Allocations::new(environment::checks(routine));
+    let checked = environment::checks(routine);
     let world = routine.check(join());
     #[cfg(feature = "mpi")]
     let world = crate::mpi::adopt(world);
     LATEST_PE.store(world.my_pe(), Release);
-    let twin = if with_statics { statics::share(routine, &world) } else { None };
+    let twin = if with_statics { statics::share(routine, &world, checked) } else { None };
     handle::predefine(Handle::WORLD, &world);
     handle::predefine(Handle::SHARED, world.shared());
-    let session = Session { allocations, active_sets: ActiveSets::default(), twin, world };
+    let session = Session { allocations: Allocations::new(checked), active_sets: ActiveSets::default(), twin, world };
     SESSION.store(Box::into_raw(Box::new(session)), Release);
     opened.sentry = Some(Sentry::post(routine));
     environment::introduce(routine);

@@ -32,7 +32,7 @@ pub fn room_needed() -> usize {
 }
 
 /// Makes the variables symmetric if all PEs run one executable, and returns the twin. Collective.
-pub fn share(routine: Routine, world: &World) -> Option<Buffer<u8>> {
+pub fn share(routine: Routine, world: &World, checked: bool) -> Option<Buffer<u8>> {
     if routine.check(world.gather(IMAGE.digest)).iter().any(|&digest| digest != IMAGE.digest) {
         return None;
     }
@@ -45,7 +45,7 @@ pub fn share(routine: Routine, world: &World) -> Option<Buffer<u8>> {
     drop(home);
 
     TO_TWIN.store(start.wrapping_sub(IMAGE.span.start), Relaxed);
-    if let Some(largest) = IMAGE.variables.iter().max_by_key(|pages| pages.range.len()) {
+    if let Some(largest) = IMAGE.variables.iter().max_by_key(|pages| pages.range.len()).filter(|_| !checked) {
         STATICS.widen(largest.range.clone());
     }
     // No PE may write another's variables before they have moved.
