@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Deref;
 
-use rocshmem::{Cause, Context, Error, ErrorKind, Host, Placement, Result};
+use rocshmem::{Cause, Context, Error, ErrorKind, Host, Result};
 
 use crate::handle::{self, Handle};
 use crate::session::{self, Session};
@@ -55,8 +55,7 @@ impl Routine {
 
     /// Writes a line on standard error, in one piece.
     pub fn say(self, message: impl Display) {
-        let launched = || Some(Placement::from_launcher().ok()?.map_or(0, |placement| placement.pe));
-        let pe = session::latest_pe().or_else(launched).map_or("?".into(), |pe| pe.to_string());
+        let pe = session::latest_pe().or_else(|| rocshmem::launched_pe().ok().flatten()).unwrap_or(0);
         ending::print(&format!("PE {pe}: {}: {message}\n", self.0));
     }
 
