@@ -13,7 +13,7 @@ use crate::routine::{Caller, Request};
 use crate::types::bytes;
 
 impl Request {
-    /// The caller and the `count` elements at `address`, if PE `pe`'s copy is plainly memory that this thread can reach.
+    /// The caller and the `count` elements at `address`, if PE `pe`'s copy is plain memory in this process.
     #[inline(always)]
     pub fn direct<T: Element>(
         self,

@@ -115,9 +115,9 @@ macro_rules! surveys {
             }
 
             fn "shmem_" $name $op "_vector"(
-                routine, ivars: Address, count: usize, $($indices: Pointer,)? status: Pointer, cmp: c_int, each: Pointer,
+                routine, ivars: Address, count: usize, $($indices: Pointer,)? status: Pointer, cmp: c_int, all: Pointer,
             ) -> $result {
-                $finish(survey::<$type>(routine, Survey::$survey$(($indices))?, ivars, count, status, cmp, Err(each)))
+                $finish(survey::<$type>(routine, Survey::$survey$(($indices))?, ivars, count, status, cmp, Err(all)))
             }
         )+}
     };

@@ -55,7 +55,8 @@ static void memory(void) {
     CHECK(!shmem_realloc(block, (size_t)1 << 50) && block[1] == prev);
 
     long local = 0, *theirs = shmem_ptr(block, next);
-    CHECK(shmem_addr_accessible(block, next) && shmem_addr_accessible(&cell, next) && !shmem_addr_accessible(&local, 0));
+    CHECK(shmem_addr_accessible(block, next) && shmem_addr_accessible(&cell, next));
+    CHECK(!shmem_addr_accessible(&local, 0));
     CHECK(!shmem_addr_accessible(block, 4) && shmem_pe_accessible(3) && !shmem_pe_accessible(-1));
     CHECK(!theirs == (shmem_team_translate_pe(WORLD, next, SHMEM_TEAM_SHARED) < 0) && (!theirs || theirs[1] == me));
     CHECK(shmem_ptr(&cell, me) == &cell && !shmem_ptr(&local, next) && !shmem_team_ptr(SHMEM_TEAM_INVALID, block, 0));

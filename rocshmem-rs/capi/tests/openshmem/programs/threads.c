@@ -34,7 +34,8 @@ int main(void) {
     pthread_t threads[THREADS];
     int provided, initialized;
     shmem_query_initialized(&initialized);
-    CHECK(!initialized && shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) == 0 && provided == SHMEM_THREAD_MULTIPLE);
+    CHECK(!initialized);
+    CHECK(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) == 0 && provided == SHMEM_THREAD_MULTIPLE);
     start();
     for (size_t i = 0; i < THREADS; i++) shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, n_pes, NULL, 0, teams + i);
     for (size_t i = 0; i < THREADS; i++) pthread_create(threads + i, NULL, run, (void *)i);
