@@ -10,9 +10,8 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
-use rocshmem::{Backend, Buffer, Cmp, Config, Max, Min, Placement, Product, Result, Signal, Sum, Sym, Team, UniqueId};
+use rocshmem::{Backend, Buffer, Cmp, Config, Max, Min, Placement, Product, Result, Signal, Sum, Team, UniqueId};
 use rocshmem::{World, Xor};
-use rocshmem_core::backend::{EXCHANGE, scratch};
 use support::{Outcome, compile, limited};
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -77,9 +76,6 @@ struct Memory {
 fn collectives(world: &World) -> Result<()> {
     let (_failed, word) = (world.alloc_zeroed::<i32>(1)?, world.alloc_zeroed(64)?);
     let memory = Memory { word, dst: world.alloc_zeroed(BUFFER_BYTES)?, src: world.alloc_zeroed(BUFFER_BYTES)? };
-    if world.my_pe() == 0 {
-        age(world)?;
-    }
     world.gather(())?;
 
     let (me, n_pes) = (world.my_pe(), world.n_pes());
@@ -91,6 +87,12 @@ fn collectives(world: &World) -> Result<()> {
         }
     }
 
+    for exchange in 0..3 * 256 {
+        let (lap, block) = (exchange / 256, memory.src.slice(..if exchange % 256 == 0 { 64 } else { 1 })?);
+        world.put(block, &(0..block.len()).map(|at| pattern(me + lap, at)).collect::<Vec<_>>(), me)?;
+        world.fcollect(&memory.dst, block)?;
+    }
+
     let part = |start: usize, bytes: usize| memory.src.slice(start..start + 5 * bytes);
     let (shorts, reals, longs) = (part(0, 2)?.cast()?, part(1024, 8)?.cast()?, part(2048, 8)?.cast()?);
     world.put(shorts, &[-300i16; 5], me)?;
@@ -99,22 +101,6 @@ fn collectives(world: &World) -> Result<()> {
     world.reduce(shorts, shorts, Product)?;
     world.reduce(reals, reals, Max)?;
     world.reduce(longs, longs, Xor)
-}
-
-/// Puts every PE's world team just short of where its tags repeat, with the first tags still in its inboxes.
-fn age(world: &World) -> Result<()> {
-    let members = *world.parts().1;
-    // SAFETY: the words are in the world's scratch space, which nobody is using.
-    let words = |offset, len| unsafe { Sym::from_raw_parts((members.scratch + offset) as *mut u64, len) };
-    let len = (members.n_pes * members.small / 4) as usize;
-    for pe in 0..world.n_pes() {
-        world.p(words(scratch::STATE, 1), (4 * EXCHANGE).wrapping_neg().into(), pe)?;
-        for inbox in 0..2 {
-            let stale = vec![u64::from(inbox as u32 * EXCHANGE + 1) << 32 | 0xdead; len];
-            world.put(words(scratch::INBOXES + inbox * scratch::INBOX_BYTES, len), &stale, pe)?;
-        }
-    }
-    world.quiet()
 }
 
 fn one_round(world: &World, team: &Team, memory: &Memory, count: usize, offset: usize, number: usize) -> Result<()> {
@@ -208,6 +194,9 @@ fn a_mistake_in_a_kernel_ends_every_pe_with_its_cause() {
         for outcome in job("CC", mistake, &timeout) {
             outcome.expect(1, &[&format!("the job failed on PE 1: {message}"), cause]);
         }
+    }
+    for outcome in job("CC", "other-length", &[]) {
+        outcome.expect(1, &["reduce: PE", "passed another length"]);
     }
     job("CC", "lost-peer", &[])[0].expect(1, &["PE 1 died or left without calling finalize"]);
 }

@@ -4,18 +4,27 @@
 namespace rocshmem {
 namespace detail {
 
+constexpr const char *LIBRARY_VERSION = "0.1.0";
+
 constexpr u32 SCRATCH_LINE = 128;
 constexpr u32 SCRATCH_FAN = 7;
 constexpr u32 SCRATCH_STATE = 0;
+constexpr u32 SCRATCH_LENGTH = 8;
 constexpr u32 SCRATCH_ANSWER = 144;
 constexpr u32 SCRATCH_MEMBERS = 160;
 constexpr u32 SCRATCH_FLAGS = 256;
 constexpr u32 SCRATCH_INBOXES = 3840;
 constexpr u32 SCRATCH_INBOX_BYTES = 65536;
 constexpr u32 SCRATCH_BYTES = 134912;
-constexpr u32 EXCHANGE = 256;
+constexpr u32 EXCHANGE = 16777216;
+constexpr u64 DIGEST_FACTOR = 0x9e3779b97f4a7c15;
 constexpr u32 EVERY_PE = 4294967295;
 constexpr u32 GRACE = 100000000;
+constexpr u32 LONG_WAIT = 250000000;
+constexpr u32 NOTE_CALL = 0;
+constexpr u32 NOTE_WANTED = 8;
+constexpr u32 NOTE_FOUND = 16;
+constexpr u32 NOTE_WAITED = 24;
 constexpr u32 BOARD_FAILED = 0;
 constexpr u32 BOARD_GONE = 4;
 constexpr u32 BOARD_BYTES = 64;
@@ -34,6 +43,13 @@ constexpr u32 PHASE_ASKED = 2;
 constexpr u32 PHASE_READ = 3;
 constexpr u32 PHASE_DONE = 5;
 constexpr u32 PHASE_LAP = 8;
+constexpr u32 ERRAND_ASKED = 0;
+constexpr u32 ERRAND_DONE = 8;
+constexpr u32 ERRAND_RESULT = 16;
+constexpr u32 ERRAND_ADDRESS = 24;
+constexpr u32 ERRAND_VALUE = 32;
+constexpr u32 ERRAND_ACTION = 40;
+constexpr u32 ERRAND_WIDTH = 56;
 constexpr u32 COMMAND_JOB = 8;
 constexpr u32 ACTION_LOAD = 0;
 constexpr u32 ACTION_STORE = 1;
@@ -53,7 +69,7 @@ enum class Call : u64 {
 
 enum class Cause : u64 {
     BadPe = 0, NotSymmetric = 4, Null = 5, BadHandle = 6, Lean = 7, BadComparison = 8, BadSignal = 9, Overlap = 10,
-    Misaligned = 12, Concurrent = 17, TimedOut = 20, Abandoned = 23, Gone = 24, JobFailed = 31,
+    Misaligned = 12, Concurrent = 18, TimedOut = 21, Abandoned = 24, Gone = 25, JobFailed = 32,
 };
 
 enum class Rmw : u32 {
@@ -104,11 +120,12 @@ static_assert(sizeof(Ring) == 16, "");
 struct Status {
     u64 board;
     u64 claim;
+    u64 note;
     u64 timeout;
     u32 record;
     Ring ring;
 };
-static_assert(sizeof(Status) == 48, "");
+static_assert(sizeof(Status) == 56, "");
 
 struct State {
     Members world;
@@ -117,7 +134,7 @@ struct State {
     u64 heap_bytes;
     u32 team_slots;
 };
-static_assert(sizeof(State) == 120, "");
+static_assert(sizeof(State) == 128, "");
 
 struct Local {
     u64 addr;
@@ -174,7 +191,7 @@ struct Gather {
 static_assert(sizeof(Gather) == 88, "");
 
 struct Fold {
-    static constexpr u32 COMMAND = 15;
+    static constexpr u32 COMMAND = 16;
     Members team;
     u64 dst;
     u64 src;

@@ -4,20 +4,20 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use rocshmem::{Arch, Call, Ctx, Fault, Grid, Kernel};
-use rocshmem_core::backend::{Chunk, Patience, Rmw, Status, Waiting, Width};
+use rocshmem_core::backend::{Chunk, Patience, Ring, Rmw, Status, Waiting, Width};
 
 use super::state::check_job;
 use crate::routine::Routine;
 
 const LAUNCH: Routine = Routine(&"rocshmem_collective_launch");
 
-/// Elects the lane that writes the kernels' record.
-static CLAIM: AtomicU32 = AtomicU32::new(0);
+/// The words that a GPU keeps in its own memory; see [`Status::claim`].
+static CLAIM: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
 
 thread_local! {
     /// The lane that this host thread is running, and its workgroup.
@@ -25,12 +25,13 @@ thread_local! {
 }
 
 pub fn begin_job() {
-    CLAIM.store(0, Relaxed);
+    CLAIM.iter().for_each(|word| word.store(0, Relaxed));
 }
 
 /// A way to the board that is not the host's, as on a GPU. A lane can be suspended while it holds the claim.
 pub fn own_record(host: Status) -> Status {
-    Status { claim: CLAIM.as_ptr() as usize, record: host.record + 1, ..host }
+    let claim = CLAIM.as_ptr() as usize;
+    Status { claim, record: host.record + 1, ring: Ring { tickets: claim + 8, ..host.ring }, ..host }
 }
 
 /// Exports each primitive, and declares the trait through which it reaches an [`Arch`] of any type.
@@ -106,8 +107,8 @@ primitives! {
         unsafe { arch.store_wide(addr, bytemuck::cast::<_, Chunk>([value.0, value.1])) }
     }
 
-    fn rocshmem_sim_trap(arch, message: Option<&c_char>) {
-        if let Some(message) = message {
+    fn rocshmem_sim_trap(arch, message: *const c_char) {
+        if !message.is_null() {
             // SAFETY: it is a string literal.
             LAUNCH.fail(unsafe { CStr::from_ptr(message) }.to_string_lossy());
         }

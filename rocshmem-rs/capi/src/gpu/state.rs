@@ -58,12 +58,16 @@ impl Complaint {
 /// A translation unit with device code. Its functions reach the CUDA or HIP runtime that it is linked with.
 #[repr(C)]
 struct Unit {
-    backend: &'static c_char,
+    version: *const c_char,
+    backend: *const c_char,
     current_device: extern "C" fn(&mut c_int) -> Complaint,
     synchronize: extern "C" fn() -> Complaint,
     /// It may also give the `CUfunction` of one of its kernels.
     set_state: extern "C" fn(&State, &mut *mut c_void) -> Complaint,
 }
+
+// SAFETY: it never changes, and its strings are literals.
+unsafe impl Sync for Unit {}
 
 impl Unit {
     fn backend(&self) -> Backend {
@@ -163,7 +167,12 @@ pub fn share(routine: Routine, team: Handle) -> u64 {
 }
 
 for_header! {
-    fn add_unit as "rocshmem_init"(_, unit: &'static Unit) {
+    fn add_unit as "rocshmem_init"(routine, unit: &'static Unit) {
+        // SAFETY: it is a string literal.
+        let (theirs, ours) = (unsafe { CStr::from_ptr(unit.version) }.to_string_lossy(), env!("CARGO_PKG_VERSION"));
+        if theirs != ours {
+            routine.fail(format_args!("the program was built for rocshmem-rs {theirs}, and this is {ours}; rebuild it"));
+        }
         UNITS.lock().push((unit, false));
     }
 

@@ -58,6 +58,18 @@ template <Scope scope> __global__ void rounds(Memory memory, rocshmem_team_t tea
         one_round<scope>(memory, team, counts[index / 2], index % 2 * index, first + index);
 }
 
+/// A long message after enough short ones that its tag is that of the long one before. Only the wiping of the
+/// inboxes keeps the first one's packets from passing for the second's.
+__global__ void tags_repeat(Memory memory) {
+    for (int lap = 0; lap < 3; ++lap) {
+        EACH(at, 64) memory.src[at] = pattern(rocshmem_my_pe() + lap, at);
+        rocshmem_fcollectmem_wg(ROCSHMEM_TEAM_WORLD, memory.dst, memory.src, 64);
+        EACH(at, 64u * rocshmem_n_pes()) EXPECT(memory.dst[at] == pattern(at / 64 + lap, at % 64));
+        for (int between = 1; between < 256; ++between)
+            rocshmem_fcollectmem_wg(ROCSHMEM_TEAM_WORLD, memory.dst, memory.src, 1);
+    }
+}
+
 /// More operators and types.
 __global__ void operators(Memory memory) {
     const int me = rocshmem_my_pe(), n_pes = rocshmem_n_pes();
@@ -86,5 +98,6 @@ void collectives(Memory memory) {
         RUN(kernels[(me + pass) % 3], blocks[pass], memory, pass == 1 ? backwards : ROCSHMEM_TEAM_WORLD,
             1 + 100 * pass);
     }
+    RUN(tags_repeat, 64, memory);
     RUN(operators, 33, memory);
 }

@@ -6,7 +6,7 @@
 static const std::string MISTAKES[] = {
     "bad-pe",         "negative-pe", "mapped-pointer", "past-the-heap", "misaligned",     "signal-as-comparison",
     "bad-signal",     "null-buffer", "overlap",        "invalid-team",  "destroyed-team", "bad-root",
-    "negative-count", "two-at-once", "early-return",   "timeout",       "lost-peer",
+    "negative-count", "two-at-once", "early-return",   "other-length",  "timeout",        "lost-peer",
 };
 
 __global__ void make(Memory memory, int mistake, rocshmem_team_t destroyed) {
@@ -28,6 +28,7 @@ __global__ void make(Memory memory, int mistake, rocshmem_team_t destroyed) {
     case 12: return void(rocshmem_float_sum_reduce_wg(ROCSHMEM_TEAM_WORLD, reals, reals, mistake - 13));
     case 13: return rocshmem_barrier_all();
     case 14: return thread() == 3 ? void() : rocshmem_putmem_wg(memory.dst, memory.src, 4096, 0);
+    case 15: return void(rocshmem_float_sum_reduce_wg(ROCSHMEM_TEAM_WORLD, reals, reals, 3 + rocshmem_my_pe()));
     default: return rocshmem_uint64_wait_until(word, ROCSHMEM_CMP_EQ, 7);
     }
 }
@@ -42,7 +43,8 @@ void misuse(Memory memory, const std::string &name) {
     rocshmem_team_t team = ROCSHMEM_TEAM_INVALID;
     rocshmem_team_split_strided(ROCSHMEM_TEAM_WORLD, 0, 1, 2, nullptr, 0, &team);
     rocshmem_team_destroy(team);
-    if (rocshmem_my_pe() == 0) return RUN(wait_for_ever, 1, memory, name == "timeout" || name == "bad-pe");
+    if (rocshmem_my_pe() == 0 && name != "other-length")
+        return RUN(wait_for_ever, 1, memory, name == "timeout" || name == "bad-pe");
     if (name == "lost-peer") _Exit(0);
     rocshmem_collective_launch(make, 1, 40, nullptr, memory, mistake, team);
     rocshmem_stream_synchronize(nullptr);

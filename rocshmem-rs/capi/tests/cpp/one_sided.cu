@@ -125,6 +125,25 @@ __global__ void on_a_team(Memory memory, rocshmem_team_t team) {
     rocshmem_wg_ctx_destroy(&ctx);
 }
 
+#ifdef ROCSHMEM_SIM
+__global__ void wait_for_errand(Memory memory) { rocshmem_uint64_wait_until(memory.words + 40, ROCSHMEM_CMP_EQ, 12); }
+
+/// Only a GPU's host sends errands, so this stands in for it.
+static void send_errand(Memory memory) {
+    using namespace detail;
+    if (rocshmem_state.status.ring.slots == 0) return;
+    const u64 errand = rocshmem_state.status.ring.slots + RING_SLOTS * SLOT_BYTES;
+    const auto word = [&](u32 offset) -> u64 & { return *reinterpret_cast<u64 *>(errand + offset); };
+    const Access access = {u64(memory.words + 40), 7, {ACTION_MODIFY, u64(Rmw::Add)}, 8, true};
+    memcpy(&word(ERRAND_ADDRESS), &access, sizeof(access));
+    memory.words[40] = 5, word(ERRAND_ASKED) = 1;
+    RUN(wait_for_errand, 70, memory);
+    EXPECT(memory.words[40] == 12 && word(ERRAND_RESULT) == 5 && word(ERRAND_DONE) == 1);
+}
+#else
+static void send_errand(Memory) {}
+#endif
+
 static void from_the_host(Memory memory) {
     const int pe = next_pe(), n_pes = rocshmem_n_pes();
     long *word = reinterpret_cast<long *>(memory.words + 24);
@@ -182,5 +201,6 @@ void one_sided(Memory memory) {
     EXPECT((team != ROCSHMEM_TEAM_INVALID) == rocshmem_my_pe() % 2);
     if (team != ROCSHMEM_TEAM_INVALID) RUN(on_a_team, 40, memory, team);
     rocshmem_team_destroy(team);
+    send_errand(memory);
     from_the_host(memory);
 }

@@ -5,6 +5,7 @@ namespace rocshmem {
 namespace detail {
 namespace arch {
 
+constexpr bool ON_GPU = true;
 /// The board lies across the bus, so a wait reads it only about once a millisecond.
 constexpr u32 POLLS_PER_REVIEW = 4096;
 /// Nanoseconds between a fault and its trap.

@@ -4,30 +4,53 @@
 namespace rocshmem {
 namespace detail {
 
+/// What all members' calls of one collective have in common. A barrier's is all zeros.
+struct Signature {
+    /// The length of a block.
+    u64 bytes;
+    /// The kind of job in three bits, and above them its root or operator.
+    u32 detail;
+    /// A sum of the offsets at which a PE reaches into its peers.
+    u64 places;
+
+    /// Sixteen bits of it, in their place in a state word.
+    ROCSHMEM_DEVICE u32 digest() const {
+        return u32((bytes ^ places << 20 ^ u64(detail) << 48) * DIGEST_FACTOR >> 48) << 8;
+    }
+};
+
 /// One PE's passage through one collective.
 ///
-/// The team's state word is the same on every member between collectives. During one, bit 0 is set and
-/// bits 1 to 7 name the call. The rest of the low half counts exchanges of packets, and the high half
-/// counts barriers. It lives in the heap, so the host and kernels can take turns on a team.
+/// The team's state word is the same on every member between collectives. During one, bit 0 is set, bits 1
+/// to 7 name the call, and bits 8 to 23 are the digest. Bits 24 to 31 count exchanges of packets, and the
+/// high half counts barriers. Flags and tags carry the digest, so PEs whose calls differ never pass.
 template <class Scope> struct Round {
     Call call;
     Members team;
+    /// The state word, without the call.
     u64 state;
 
     /// Starts a collective. It is a barrier among the lanes.
-    ROCSHMEM_DEVICE Round(Call call, const Members &team) : call(call), team(team) {
-        const u64 word = team.scratch + SCRATCH_STATE;
+    ROCSHMEM_DEVICE Round(Call call, const Members &team, Signature signature) : call(call), team(team) {
+        const u64 word = team.scratch + SCRATCH_STATE, mark = signature.digest() | 1;
         Scope::meet(call);
-        // The counts do not change before `leave`, so each lane reads them for itself, with no shared memory.
-        state = Scope::lane() == 0 ? arch::rmw(word, 8, Rmw::Or, u64(call) << 1 | 1)
-                                   : arch::load(Heap(), word, 8) & ~0xffull;
-        require(state % 2 == 0, call, Cause::Concurrent);
+        if (Scope::lane() == 0) {
+            if (signature.detail != 0) arch::store(Heap(), team.scratch + SCRATCH_LENGTH, 8, signature.bytes);
+            state = arch::rmw(word, 8, Rmw::Or, mark | u64(call) << 1);
+            require(state % 2 == 0, call, Cause::Concurrent);
+        } else {
+            // The counts do not change before `leave`, so each lane reads them for itself, with no shared memory.
+            state = arch::load(Heap(), word, 8);
+        }
+        state = counts() | mark;
         Scope::sync();
     }
 
+    ROCSHMEM_DEVICE u64 counts() const { return state & ~u64(EXCHANGE - 1); }
+
     /// Ends the collective. It is a barrier among the lanes.
     ROCSHMEM_DEVICE void leave() {
-        if (Scope::lane() == 0) arch::store(Heap(), team.scratch + SCRATCH_STATE, 8, state);
+        if (Scope::lane() == 0) arch::store(Heap(), team.scratch + SCRATCH_STATE, 8, counts());
         Scope::sync();
     }
 
@@ -47,8 +70,10 @@ template <class Scope> struct Round {
             for_share<Scope>(peers, [&](u32 peer) {
                 arch::store(Heap(), on(team, after(team, (peer + 1) << 3 * round), flag(peer)), 8, state);
             });
-            // A peer may already be in the next barrier, so a later value counts too.
-            const auto arrived = [&](u64 found) { return i64(found - state) >= 0; };
+            // A peer may already be in the next barrier, so a later count passes too.
+            const auto arrived = [&](u64 found) {
+                return found == state || i32(u32(found >> 32) - u32(state >> 32)) > 0;
+            };
             for_share<Scope>(peers, [&](u32 peer) { await_word(call, flag(peer), 8, state, arrived); });
             Scope::sync();
         }
@@ -69,7 +94,7 @@ template <class Scope> ROCSHMEM_DEVICE void barrier(Call call, u64 handle, bool 
     const Members team = members(call, handle);
     if (completes) drain<Scope>(call);
     if (spans_nodes(team)) return relay_collective<Scope>(call, Barrier{team});
-    Round<Scope> round(call, team);
+    Round<Scope> round(call, team, {0, 0, 0});
     round.barrier();
     round.leave();
 }

@@ -4,8 +4,8 @@
 namespace rocshmem {
 namespace detail {
 
-// A lean build leaves out the two things that cost a small kernel registers: the path to other nodes, and the
-// message of a kernel that has no context.
+// A lean build leaves out the two things that cost a small kernel registers: all that serves other nodes, and
+// the message of a kernel that has no context.
 #ifdef ROCSHMEM_LEAN
 constexpr bool LEAN = true;
 #else
@@ -68,43 +68,6 @@ ROCSHMEM_DEVICE void give_up(Call call) {
     const u64 board = arch::load(Heap(), rocshmem_state.status.board, 8);
     fail(call, u32(board) != 0 ? Cause::JobFailed : Cause::Gone, (board >> 32) - 1);
 }
-
-/// Decides whether a wait that is still unmet may go on, and returns its next `since`.
-///
-/// `since` is 0 at first, and then the time of the first review. Its bit 0 says that there was
-/// trouble at the last one: a PE may have met the wait just before that, so the wait polls once more.
-ROCSHMEM_DEVICE u64 review(Call call, u64 since, u64 wanted, u64 found) {
-    if (since & 1) give_up(call);
-    const u64 now = arch::clock() & ~1ull;
-    if (since == 0 || since > now) since = now;
-    require(now - since <= rocshmem_state.status.timeout, call, Cause::TimedOut, wanted, found);
-    return since | (now - since >= GRACE && in_trouble());
-}
-
-/// How long one wait has gone on.
-struct Patience {
-    u32 polls = 0;
-    u64 since = 0;
-
-    /// Follows a poll that `found` something other than what it `wanted`.
-    ROCSHMEM_DEVICE void pause(Call call, u64 wanted, u64 found) {
-        arch::pause(call, polls, wanted, found);
-        if (rarely(++polls % arch::POLLS_PER_REVIEW == 0)) since = review(call, since, wanted, found);
-    }
-};
-
-/// Waits until the word at `address` is `ready`, and acquires what its writer released.
-template <class Ready> ROCSHMEM_DEVICE u64 await_word(Call call, u64 address, u32 width, u64 wanted, Ready ready) {
-    for (Patience patience;;) {
-        const u64 found = arch::load_acquire(address, width);
-        if (ready(found)) return found;
-        patience.pause(call, wanted, found);
-    }
-}
-
-/// Follows a test that missed. It tells whether to test once more, and then to `give_up`, so that a
-/// loop of tests ends with the job. It reads the board in one microsecond of every 256.
-ROCSHMEM_DEVICE bool glance() { return rarely((arch::clock() >> 10) % 256 == 0) && in_trouble(); }
 
 }  // namespace detail
 }  // namespace rocshmem

@@ -19,8 +19,10 @@ template <class Scope> ROCSHMEM_DEVICE void run(Call call, const Gather &job) {
     const auto sends = [&](u32 pe) { return job.root == EVERY_PE || pe == job.root; };
     const auto place = [&](u32 sender) { return job.root == EVERY_PE ? job.dst + sender * job.bytes : job.dst; };
 
-    Round<Scope> round(call, team);
-    if (is_small(team, job.bytes)) {
+    const bool small = is_small(team, job.bytes);
+    const u32 detail = 1 | u32(job.src_step != 0) << 3 | job.root << 4;
+    Round<Scope> round(call, team, {job.bytes, detail, small ? 0 : job.src - team.scratch});
+    if (small) {
         const Exchange<Scope> exchange = {round};
         const u32 bytes = u32(job.bytes);
         // A PE with nothing to send sends an empty message, so that all hear from all.

@@ -31,7 +31,7 @@ ROCSHMEM_DEVICE u32 carried(u32 bytes, u32 index) { return bytes - 8 * index < 8
 template <class Scope> struct Exchange {
     Round<Scope> &round;
 
-    ROCSHMEM_DEVICE u32 tag() const { return u32(round.state) | 1; }
+    ROCSHMEM_DEVICE u32 tag() const { return u32(round.state); }
 
     /// This PE's copy of the inbox that this exchange uses.
     ROCSHMEM_DEVICE u64 inbox() const {

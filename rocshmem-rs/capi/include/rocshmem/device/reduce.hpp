@@ -98,8 +98,10 @@ template <class Scope, Op OP, class T> ROCSHMEM_DEVICE int reduce(u64 handle, T 
         relay_collective<Scope>(call, Fold{team, dst, src, bytes, Mode::Reduce, {Number<T>::KIND, OP}});
         return ROCSHMEM_SUCCESS;
     }
-    Round<Scope> round(call, team);
-    if (is_small(team, bytes)) {
+    const bool small = is_small(team, bytes);
+    const u32 detail = 4 | u32(Mode::Reduce) << 3 | u32(OP) << 5 | u32(Number<T>::KIND) << 8;
+    Round<Scope> round(call, team, {bytes, detail, small ? 0 : src - team.scratch + 2 * (dst - team.scratch)});
+    if (small) {
         reduce_small<Scope, T, OP>(round, dst, src, u32(bytes));
     } else {
         round.between_barriers([&] { reduce_large<Scope, T, OP>(team, dst, src, bytes); });

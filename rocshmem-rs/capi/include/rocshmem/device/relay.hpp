@@ -36,7 +36,7 @@ ROCSHMEM_DEVICE bool serve(u64 ticket, u32 phase) {
 }
 
 /// Takes the next ticket, and returns it once its slot is free.
-ROCSHMEM_COLD u64 take_slot(Call call) {
+ROCSHMEM_DEVICE u64 take_slot(Call call) {
     const u64 ticket = arch::rmw(rocshmem_state.status.ring.tickets, 8, Rmw::Add, 1),
               free = turn_of(ticket, PHASE_FREE);
     await_word(call, slot_of(ticket), 8, free, [=](u64 turn) { return turn == free; });
@@ -45,7 +45,7 @@ ROCSHMEM_COLD u64 take_slot(Call call) {
 }
 
 /// Passes the slot to the host, and returns the job's result.
-ROCSHMEM_COLD u64 await_result(Call call, u64 ticket) {
+ROCSHMEM_DEVICE u64 await_result(Call call, u64 ticket) {
     pass_turn(ticket, PHASE_ASKED);
     const auto answered = [](u64 turn) { return turn % PHASE_LAP != PHASE_ASKED; };
     while (!serve(ticket, await_word(call, slot_of(ticket), 8, PHASE_DONE, answered) % PHASE_LAP)) {}

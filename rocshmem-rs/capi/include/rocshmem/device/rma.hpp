@@ -16,13 +16,7 @@ ROCSHMEM_DEVICE T access(Call call, u64 context, const T *target, int pe, bool f
         const Access job = {far(call, team, pe, own), value, action, sizeof(T), fetches};
         return from_word<T>(fetches ? ask(call, job) : (tell(call, job), 0));
     }
-    const u64 address = on(team, pe, own);
-    switch (action.tag) {
-    case ACTION_LOAD: return from_word<T>(arch::load(Heap(), address, sizeof(T)));
-    case ACTION_STORE: return arch::store(Heap(), address, sizeof(T), value), T();
-    case ACTION_MODIFY: return from_word<T>(arch::rmw(address, sizeof(T), Rmw(action.operand), value));
-    default: return from_word<T>(arch::rmw(address, sizeof(T), Rmw::CompareSwap, value, action.operand));
-    }
+    return from_word<T>(apply(on(team, pe, own), sizeof(T), action, value));
 }
 
 template <class T> ROCSHMEM_DEVICE T read(Call call, u64 context, const T *source, int pe) {

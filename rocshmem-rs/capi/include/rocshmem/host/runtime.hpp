@@ -16,7 +16,7 @@ namespace detail {
 
 /// What a translation unit with device code offers the library. Each function returns null, or what went wrong.
 struct Unit {
-    const char *backend;
+    const char *version, *backend;
     const char *(*current_device)(int *ordinal);
     const char *(*synchronize)();
     const char *(*set_state)(const State *state, void **any_kernel);
@@ -65,7 +65,7 @@ inline const char *set_state(const State *state, void **any_kernel) {
 
 /// Keeps this translation unit known to the library for as long as it is loaded.
 struct Registration {
-    const Unit unit = {ROCSHMEM_BACKEND_NAME, current_device, synchronize, set_state};
+    const Unit unit = {LIBRARY_VERSION, ROCSHMEM_BACKEND_NAME, current_device, synchronize, set_state};
     Registration() { rocshmem_rs_add_unit(&unit); }
     ~Registration() { rocshmem_rs_remove_unit(&unit); }
 } registration;
