@@ -14,11 +14,19 @@ use crate::team::{SLOTS, Shape};
 /// another, so a mismatch counts once two looks agree.
 const LOOK_EVERY: u64 = 250_000_000;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Sighting {
+    fault: Fault,
+    /// This PE's state, which tells one collective from the next.
+    state: TeamState,
+    certain: bool,
+}
+
 pub(crate) struct Mismatches {
     /// The team that each slot last had.
     teams: Mutex<[Option<Shape>; SLOTS]>,
     /// The time of the next look, and what the last one saw.
-    suspicion: Mutex<(u64, Option<(Fault, TeamState)>)>,
+    suspicion: Mutex<(u64, Option<Sighting>)>,
 }
 
 impl Default for Mismatches {
@@ -43,20 +51,22 @@ pub(crate) fn difference(pe: usize, (own, expected): (Call, usize), (call, sent)
 }
 
 impl Pe {
-    /// Fails the job if PEs wait for each other in different collectives. A long wait calls it.
-    pub fn look_for_mismatch(&self, now: u64) {
-        let Some(mut suspicion) = self.mismatches.suspicion.try_lock().filter(|suspicion| now >= suspicion.0) else {
-            return;
-        };
-        let teams = *self.mismatches.teams.lock();
-        let seen = teams.iter().enumerate().find_map(|(slot, team)| self.mismatch_in(slot, (*team)?));
-        if let Some((fault, _)) = seen.filter(|_| seen == suspicion.1) {
-            self.raise(fault);
+    /// Fails the job if PEs wait for each other in different collectives, and returns what only
+    /// seems so. A long wait calls it.
+    pub fn look_for_mismatch(&self, now: u64) -> Option<Cause> {
+        let (next_look, last) = &mut *self.mismatches.suspicion.try_lock()?;
+        if now >= *next_look {
+            let teams = *self.mismatches.teams.lock();
+            let seen = teams.iter().enumerate().find_map(|(slot, team)| self.mismatch_in(slot, (*team)?));
+            if let Some(sighting) = seen.filter(|sighting| sighting.certain && seen == *last) {
+                self.raise(sighting.fault);
+            }
+            (*next_look, *last) = (now + LOOK_EVERY, seen);
         }
-        *suspicion = (now + LOOK_EVERY, seen);
+        last.map(|sighting| sighting.fault.cause)
     }
 
-    fn mismatch_in(&self, slot: usize, team: Shape) -> Option<(Fault, TeamState)> {
+    fn mismatch_in(&self, slot: usize, team: Shape) -> Option<Sighting> {
         let (near, me) = (team.near(self), self.number());
         let spans_nodes = near.n_pes != team.n_pes;
         let word = |space, pe, field| {
@@ -81,7 +91,8 @@ impl Pe {
         if let Some(own) = ours.call() {
             let (pe, _, call) = level.find(|(_, theirs, _)| !theirs.agrees_with(ours))?;
             let length = |pe| word(Space::Heap, pe, scratch::LENGTH).map(|bytes| bytes as usize);
-            return Some((own.fault(difference(pe, (own, length(me)?), (call, length(pe)?))), ours));
+            let fault = own.fault(difference(pe, (own, length(me)?), (call, length(pe)?)));
+            return Some(Sighting { fault, state: ours, certain: true });
         }
 
         // Calls such as `alloc` meet in the control memory, so a PE that is in a barrier instead never notices them.
@@ -94,6 +105,8 @@ impl Pe {
         }
         let letter = || self.net.as_ref().filter(|_| spans_nodes)?.waiting_letter(slot);
         let (pe, call) = level.next().map(|(pe, _, call)| (pe, call)).or_else(letter)?;
-        Some((own.fault(Cause::Skipped { pe, call }), council))
+        // So may a kernel that the library did not launch.
+        let certain = self.gpu().is_none_or(|gpu| !gpu.has_foreign_work.load(Relaxed));
+        Some(Sighting { fault: own.fault(Cause::Skipped { pe, call }), state: council, certain })
     }
 }

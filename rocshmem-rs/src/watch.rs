@@ -138,8 +138,8 @@ impl Pe {
 
     /// Looks for the reason of a host thread's or a kernel's wait, and in time reports it.
     pub fn wait_is_long(&self, now: u64, waited: u64, Waiting { call, wanted, found }: Waiting) {
-        self.look_for_mismatch(now);
-        self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}"));
+        let doubt = self.look_for_mismatch(now).map(|cause| format!("; it seems that {cause}")).unwrap_or_default();
+        self.report(call, now, waited, format_args!("it compares with {wanted} and finds {found}{doubt}"));
     }
 
     /// Says that a long wait goes on, each time that its length has doubled.

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rocshmem_core::backend::Status;
 use rocshmem_core::{Call, Cause, Element, Sym};
@@ -25,7 +26,8 @@ impl World {
     #[doc(hidden)]
     pub fn kernel_status(&self) -> Status {
         let pe = &self.host().pe;
-        pe.gpu().map_or_else(|| pe.control.status(), |gpu| gpu.status)
+        let gpu = pe.gpu().inspect(|gpu| gpu.has_foreign_work.store(true, Relaxed));
+        gpu.map_or_else(|| pe.control.status(), |gpu| gpu.status)
     }
 
     /// The addresses that this PE's allocations can have.

@@ -69,7 +69,8 @@ impl Stream<'_> {
 /// # Collectives
 ///
 /// Peers may make the same call on a stream, on the host or in a kernel. A team's collectives run in the
-/// order of this PE's calls, whether those are on one stream, on several, or on the host.
+/// order of this PE's calls, whether those are on one stream, on several, or on the host. One inside a kernel
+/// follows only its own stream, so synchronize that before a collective elsewhere.
 impl Stream<'_> {
     queued! {
         barrier, barrier_all, sync, sync_all [] ();

@@ -85,6 +85,16 @@ pub struct CudaSym<'a, T> {
     _hold: Hold,
 }
 
+impl<T> CudaSym<'_, T> {
+    /// The address, for one use by cudarc. A graph that is being captured holds it from now on.
+    fn used(&self) -> &CUdeviceptr {
+        if let Some(recording) = &mut *self.stream.shared.recording.lock() {
+            recording.note(self.stream.pe().holds.take(vec![self.addr as usize]), 0);
+        }
+        &self.addr
+    }
+}
+
 impl<T> Drop for CudaSym<'_, T> {
     /// Passes the hold on to whatever cudarc has queued. A failure here has failed the job.
     fn drop(&mut self) {
@@ -104,7 +114,7 @@ impl<T: Element> DeviceSlice<T> for CudaSym<'_, T> {
 
 impl<T: Element> DevicePtr<T> for CudaSym<'_, T> {
     fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-        (self.addr, SyncOnDrop::Sync((*stream != **self.cuda).then_some(stream)))
+        (*self.used(), SyncOnDrop::Sync((*stream != **self.cuda).then_some(stream)))
     }
 }
 
@@ -117,6 +127,6 @@ impl<T: Element> DevicePtrMut<T> for CudaSym<'_, T> {
 // SAFETY: the argument is the address, which lives in the view.
 unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b CudaSym<'_, T>> for LaunchArgs<'a> {
     fn arg(&mut self, view: &'b CudaSym<'_, T>) -> &mut Self {
-        self.arg(&view.addr)
+        self.arg(view.used())
     }
 }

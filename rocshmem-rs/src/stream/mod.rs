@@ -9,6 +9,7 @@ mod record;
 
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use graph::Graph;
 use graph::Recording;
@@ -238,7 +239,10 @@ impl<'w> Stream<'w> {
         // SAFETY: the stream is alive.
         let queued = pe.with_gpu(call, |gpu| unsafe {
             match (gpu.device.is_capturing(*handle)?, owner) {
-                (true, Owner::Program) => work(gpu, *handle),
+                (true, Owner::Program) => {
+gpu.has_foreign_work.store(true, Relaxed);
+work(gpu, *handle)
+}
                 (true, _) => Err(ErrorKind::Invalid(
                     "the program's own capture cannot keep buffers alive; use Stream::capture or World::stream_from_raw".into(),
                 )),

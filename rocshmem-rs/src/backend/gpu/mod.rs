@@ -7,6 +7,7 @@ mod fixed;
 mod gate;
 mod growing;
 mod heaps;
+mod lookout;
 mod open;
 mod pending;
 mod program;
@@ -18,13 +19,14 @@ use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use device::Registered;
 pub(crate) use device::{Device, Owned};
 use driver::Result;
 use heaps::Heaps;
+pub(crate) use lookout::Lookout;
 use parking_lot::Mutex;
-pub(crate) use pending::Lookout;
 use pending::Pending;
 pub(crate) use program::Module;
 use program::Program;
@@ -70,6 +72,8 @@ pub(crate) struct Gpu {
     /// Its kernels' way to the failure board.
     pub status: Status,
     pes_on_device: usize,
+    /// The program may launch kernels with collectives in them by itself.
+    pub has_foreign_work: AtomicBool,
 }
 
 impl Gpu {

@@ -119,6 +119,18 @@ impl Gpu {
         // SAFETY: the stream is new.
         let service = stream.map(|stream| unsafe { device.own(Resource::Stream, stream) });
         let (pending, programs) = (Default::default(), Mutex::default());
-        Ok(Self { device, heaps, queues, service, pending, library, programs, _board: board, status, pes_on_device })
+        Ok(Self {
+            device,
+            heaps,
+            queues,
+            service,
+            pending,
+            library,
+            programs,
+            _board: board,
+            status,
+            pes_on_device,
+            has_foreign_work: false.into(),
+        })
     }
 }

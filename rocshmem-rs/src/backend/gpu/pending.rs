@@ -1,24 +1,16 @@
-//! Work that is queued on streams, and the thread that watches over it.
-
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+//! Work that is queued on streams.
 
 use parking_lot::Mutex;
 use rocshmem_core::Call;
-use rocshmem_core::backend::{Members, Note, Waiting, Watch, scratch};
+use rocshmem_core::backend::{Members, Watch, scratch};
 
 use super::device::Owned;
 use super::driver::{Resource, Result};
 use super::queue::wait;
 use super::{Gpu, gate};
-use crate::error::ErrorKind;
-use crate::pe::Pe;
-use crate::watch::now;
 
-/// How often the lookout wakes.
-const ROUND: Duration = Duration::from_millis(10);
+use crate::pe::Pe;
+
 /// A call clears out finished work each time that this much more has been queued, so that events are reused.
 const BATCH: usize = 256;
 
@@ -64,7 +56,8 @@ impl Gpu {
         };
         let mut unordered = teams;
         for earlier in self.pending.work.lock().iter().rev() {
-            if earlier.teams & unordered != 0 && earlier.stream != stream {
+            // An equal handle need not be the same stream, so none is passed over.
+            if earlier.teams & unordered != 0 {
                 // SAFETY: the caller vouches for the stream, and the event is alive.
                 unsafe { device.follow(stream, earlier.event.handle) }?;
             }
@@ -113,9 +106,12 @@ impl Gpu {
             }
             ended
         };
-        let events: Vec<_> = work.extract_if(.., has_ended).map(|work| work.event).collect();
+        let (ended, all) = (work.extract_if(.., has_ended).collect::<Vec<_>>(), work.is_empty());
+        // Destroying a stream or a graph can wait for the GPU, so it is done without the locks.
+        drop(work);
+        let events: Vec<_> = ended.into_iter().map(|work| work.event).collect();
         self.pending.spare_events.lock().extend(events);
-        work.is_empty()
+        all
     }
 
     /// The bit that stands for `team` in a set of teams.
@@ -136,43 +132,5 @@ impl Gpu {
         if wait(pe, call, || if self.sweep(pe) { Ok(true) } else { self.device.enter().map(|_| false) }).is_err() {
             self.pending.work.lock().clear();
         }
-    }
-}
-
-/// A thread that tells kernels of dead PEs, which a GPU cannot see, and looks into their long waits,
-/// whatever the program's own threads are doing.
-pub(crate) struct Lookout {
-    pe: Arc<Pe>,
-    stop: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Lookout {
-    pub fn start(pe: &Arc<Pe>) -> Result<Self> {
-        let ((stop, stopped), watched) = (mpsc::channel(), pe.clone());
-        let watch = move || {
-            let mut last = Note::default();
-            while let (Err(Timeout), Some(gpu)) = (stopped.recv_timeout(ROUND), watched.gpu()) {
-                watched.look(now());
-                gpu.sweep(&watched);
-                let note @ Note { call, wanted, found, waited } = watched.control.note();
-                if std::mem::replace(&mut last, note) != note {
-                    watched.wait_is_long(now(), waited, Waiting { call: Call::numbered(call), wanted, found });
-                }
-            }
-        };
-        let thread = thread::Builder::new().name("rocshmem watch".into()).spawn(watch);
-        Ok(Self { pe: pe.clone(), stop, thread: Some(thread.map_err(ErrorKind::system("start a thread"))?) })
-    }
-}
-
-impl Drop for Lookout {
-    /// The PE has left the job by now, which ends every wait that it has queued.
-    fn drop(&mut self) {
-        if let Some(gpu) = self.pe.gpu() {
-            gpu.drain(&self.pe, Call::finalize);
-        }
-        // Both fail only if the thread has panicked, which it has then reported.
-        let _ = (self.stop.send(()), self.thread.take().map(JoinHandle::join));
     }
 }

@@ -41,7 +41,10 @@ impl Program {
             let module = device.own(Resource::Module, device.load(code)?);
             let functions = device.prepare(module.handle, code)?.into_iter().collect();
             let (global, bytes) = device.global(module.handle, c"ROCSHMEM_STATUS")?;
-            queue.copy(global, &raw const status as usize, size_of::<Status>().min(bytes))?;
+            if bytes != size_of::<Status>() {
+                return Err(ErrorKind::Invalid("the image was built with another version of the library".into()));
+            }
+            queue.copy(global, &raw const status as usize, bytes)?;
             Ok(Self { device: device.clone(), module, functions })
         }
     }

@@ -8,6 +8,7 @@ use hip_sys::hiprt::{self as sys, hipDeviceP2PAttr::*, hipError_t};
 
 use rocshmem_core::backend::Rows;
 
+use super::event::Event;
 use super::{Hip, check, hip};
 use crate::backend::gpu::driver::{Driver, Facts, Place, Resource, Result, Sharing, Words};
 use crate::error::ErrorKind;
@@ -89,7 +90,7 @@ impl Driver for Hip {
         let _ = unsafe {
             match resource {
                 Resource::Stream => hip!(hipStreamDestroy(handle as _)),
-                Resource::Event => hip!(hipEventDestroy(handle as _)),
+                Resource::Event => return drop(Box::from_raw(handle as *mut Event)),
                 Resource::Graph => hip!(hipGraphExecDestroy(handle as _)),
                 Resource::Module => hip!(hipModuleUnload(handle as _)),
                 Resource::Pool => hip!(hipMemPoolDestroy(handle as _)),
@@ -182,19 +183,19 @@ impl Driver for Hip {
     }
 
     fn event(&self) -> Result<usize> {
-        Ok(unsafe { hip!(=> hipEventCreateWithFlags(sys::hipEventDisableTiming)) }? as usize)
+        Ok(Box::into_raw(Box::new(Event::new()?)) as usize)
     }
 
     unsafe fn record(&self, stream: usize, event: usize) -> Result<()> {
-        unsafe { hip!(hipEventRecord(event as _, stream as _)) }
+        unsafe { (*(event as *const Event)).record(stream) }
     }
 
     unsafe fn follow(&self, stream: usize, event: usize) -> Result<()> {
-        unsafe { hip!(hipStreamWaitEvent(stream as _, event as _, 0)) }
+        unsafe { (*(event as *const Event)).hold_up(stream) }
     }
 
     unsafe fn has_happened(&self, event: usize) -> Result<bool> {
-        is_done(unsafe { sys::hipEventQuery(event as _) })
+        unsafe { (*(event as *const Event)).has_happened() }
     }
 
     unsafe fn is_capturing(&self, stream: usize) -> Result<bool> {

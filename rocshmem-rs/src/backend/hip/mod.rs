@@ -3,6 +3,7 @@
 //! hip-sys was generated from ROCm 5. Where ROCm 6 changed a value, this module says so and avoids the binding.
 
 mod calls;
+mod event;
 
 use std::ffi::{CStr, c_char};
 
