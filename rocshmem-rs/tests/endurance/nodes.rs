@@ -72,7 +72,10 @@ fn trouble_on_one_node_ends_the_waits_of_all() {
             _ if world.my_pe() != 3 => world.wait_until(&word, Cmp::Eq(1)).unwrap_err(),
             "exit" => world.global_exit(3),
             "kill" => unreachable!("{:?}", kill_process(getpid(), Signal::KILL)),
-            _ => return Ok(drop(universe)),
+            _ => {
+                drop(universe);
+                return Ok(());
+            }
         };
         eprint!("{}", &format!("{error}\n"));
         // Every PE has said its piece before mpirun ends the job.
