@@ -43,8 +43,8 @@ fn tour(world: &World) -> Result<()> {
     let raw = unsafe { world.stream_from_raw(stream.as_raw()) }?;
     raw.put_signal(words.slice(..0)?, words.slice(..0)?, words.at(1), Signal::Add(1), next)?;
     stream.replay(&stream.capture(|| stream.reduce(&data, &data, Sum))?)?;
-    world.stream()?.barrier_all()?;
-    stream.synchronize()?;
+    let second = world.stream()?;
+    second.barrier_all().and_then(|()| second.synchronize())?;
     let (sum, flags) = (world.g(data.at(3998), next)?, words.to_vec()?);
     assert_eq!((sum as usize, flags), (world.n_pes(), vec![7, 1]));
     Ok(())
