@@ -4,7 +4,7 @@ use core::hint::spin_loop;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, fence};
 
-use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Scope, Signal, Sum, Sym, args, kernel};
+use rocshmem_core::{Arch, Cmp, Ctx, Fault, Kernel, Lock, Packet, Scope, Signal, Strided, Sum, Sym, args, kernel};
 
 /// The word of `words` that receives the time, clear of the flags.
 pub const ELAPSED: usize = 63;
@@ -13,7 +13,11 @@ args! {
     pub struct Work<'a> {
         pub dst: Sym<'a, u8>,
         pub src: Sym<'a, u8>,
+        /// All of the buffer that starts with `dst`.
+        pub room: Sym<'a, u8>,
         pub words: Sym<'a, u64>,
+        pub mailbox: Sym<'a, Packet>,
+        pub lock: Sym<'a, Lock>,
         pub iterations: u64,
     }
 }
@@ -172,6 +176,18 @@ timed! {
         })
     };
     FloatSum: |work, ctx| work.time(&ctx, usize::MAX, |_| ctx.workgroup().reduce(work.dst.cast::<f32>()?, work.src.cast()?, Sum));
+    Broadcast: |work, ctx| work.time(&ctx, usize::MAX, |_| ctx.workgroup().broadcast(work.dst, work.src, 0));
+    Fcollect: |work, ctx| work.time(&ctx, usize::MAX, |_| ctx.workgroup().fcollect(work.room, work.src));
+    Message: |work, ctx| work.rally(
+        &ctx,
+        |round| ctx.wave().send(work.mailbox, work.src, round as u32, ctx.my_pe() ^ 1),
+        |round| ctx.wave().recv(work.dst, work.mailbox, round as u32),
+    );
+    StridedPut: |work, ctx| {
+        let shape = Strided::elements(work.src.len(), 2, 1);
+        work.time(&ctx, 1, |_| ctx.workgroup().put_strided(work.room, work.src, shape, 1))
+    };
+    Locked: |work, ctx| work.time(&ctx, usize::MAX, |_| ctx.set_lock(work.lock).and_then(|()| ctx.clear_lock(work.lock)));
     WaveGet: |work, ctx| work.time(&ctx, 1, |_| ctx.wave().get(work.dst, work.src, 1));
     BareWaveGet: |work, ctx| work.time(&ctx, 1, |_| work.plain_get(ctx.wave()));
     BareWorkgroupGet: |work, ctx| work.time(&ctx, 1, |_| work.plain_get(ctx.workgroup()));

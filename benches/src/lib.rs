@@ -2,19 +2,9 @@
 
 #![cfg_attr(not(target_os = "linux"), no_std)]
 
-#[cfg(not(target_os = "linux"))]
-mod footprint;
 #[cfg(target_os = "linux")]
-mod harness;
-#[cfg(target_os = "linux")]
-mod host_cases;
-#[cfg(target_os = "linux")]
-mod kernel_cases;
+mod host;
 mod kernels;
-#[cfg(target_os = "linux")]
-mod timing;
 
 #[cfg(target_os = "linux")]
-pub use harness::{Case, Driver, Side, run};
-#[cfg(target_os = "linux")]
-pub use timing::medians;
+pub use host::*;

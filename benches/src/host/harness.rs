@@ -5,7 +5,9 @@ use std::time::Duration;
 use rocshmem::{Backend, Config, Image, Result, World};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::{host_cases, kernel_cases};
+use super::maker::{Buffers, Maker};
+use super::timing::size_in_words;
+use super::{host_cases, kernel_cases, stream_cases};
 
 /// Which version of a case to time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,17 +35,12 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub(crate) fn new(family: &'static str, name: &str, bytes: usize, ours: Timer<'a>) -> Self {
-        let name = match bytes {
-            0 => name.into(),
-            _ if bytes.is_multiple_of(1 << 20) => format!("{name} {} MiB", bytes >> 20),
-            _ if bytes.is_multiple_of(1 << 10) => format!("{name} {} KiB", bytes >> 10),
-            _ => format!("{name} {bytes} B"),
-        };
+        let name = if bytes == 0 { name.into() } else { format!("{name} {}", size_in_words(bytes)) };
         Self { family, name, bytes, ours, bare: None }
     }
 
-    pub(crate) fn beside(self, bare: Timer<'a>) -> Self {
-        Self { bare: Some(bare), ..self }
+    pub(crate) fn beside(self, bare: Option<Timer<'a>>) -> Self {
+        Self { bare, ..self }
     }
 
     /// The versions that it has.
@@ -86,9 +83,11 @@ pub fn run(n_pes: usize, lead: impl Fn(&Driver<'_>) + Sync) -> Result<()> {
     let config = Config::new().backend(if ptx.is_some() { Backend::Cuda } else { Backend::Cpu });
     let job = config.run_threads(n_pes, |world| {
         bind_to_a_core(world.my_pe());
-        let (module, buffers) = (world.load_module(image)?, host_cases::Buffers::new(world)?);
-        let mut cases = host_cases::all(world, &buffers);
-        cases.extend(kernel_cases::all(world, &module, &buffers));
+        let (module, buffers, stream) = (world.load_module(image)?, Buffers::new(world)?, world.stream()?);
+        let make = Maker { world, buffers: &buffers, stream: None };
+        let mut cases = host_cases::all(make);
+        cases.extend(stream_cases::all(make, &stream)?);
+        cases.extend(kernel_cases::all(make, &module));
         let driver = Driver { world, cases };
         if world.my_pe() == 0 {
             lead(&driver);

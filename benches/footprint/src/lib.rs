@@ -1,4 +1,5 @@
 //! Kernels of one call each, whose registers and stack show what that call costs.
+#![no_std]
 #![allow(dead_code, reason = "they are compiled and read, never launched")]
 
 use rocshmem_core::{Arch, Ctx, Fault, Kernel, Signal, Sum, Sym, kernel};
