@@ -105,6 +105,23 @@ fn a_transpose_interleaves_its_planes() {
 }
 
 #[test]
+fn copies_too_long_for_the_cache_are_exact_at_any_alignment() {
+    const LEN: usize = 16 << 20;
+    on_host(2, |world| {
+        let (src, data) = (world.alloc_from(&pattern(world.my_pe(), LEN + 200))?, pattern(world.prev_pe(), LEN + 200));
+        for case @ (to, from, len) in [(0, 0, LEN), (1, 70, LEN + 63), (63, 5, LEN + 100)] {
+            let mut expected = vec![GUARD; LEN + 200];
+            let dst = world.alloc_from(&expected)?;
+            world.put(dst.slice(to..)?, src.slice(from..from + len)?, world.next_pe())?;
+            world.barrier_all()?;
+            expected[to..][..len].copy_from_slice(&data[from..][..len]);
+            assert_bytes(&dst.to_vec()?, &expected, case);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_put_of_4_gib_and_17_bytes_is_exact_at_both_ends() {
     const LEN: usize = (4 << 30) + 17;
     let marks = [0, LEN - 33];

@@ -139,8 +139,15 @@ unsafe impl Arch for Cpu<'_> {
 
     #[inline(always)]
     unsafe fn copy(self, _crew: Crew, dst: Local, src: Local) {
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { copy_bytes(dst.addr as *mut u8, src.addr as *const u8, src.bytes) }
+        let (dst, src, bytes) = (dst.addr as *mut u8, src.addr as *const u8, src.bytes);
+        // SAFETY: the caller vouches for both ranges, and whoever made this value for the instructions.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if bytes >= super::streaming::SHORTEST && self.vectors >= Vectors::Avx2 {
+                return super::streaming::copy_long(dst, src, bytes);
+            }
+            copy_bytes(dst, src, bytes);
+        }
     }
 
     #[cfg(target_arch = "x86_64")]

@@ -9,6 +9,8 @@ pub mod gpu;
 #[cfg(target_arch = "nvptx64")]
 pub mod nvptx;
 pub mod portable;
+#[cfg(target_arch = "x86_64")]
+mod streaming;
 
 use core::hash::Hash;
 use core::sync::atomic::Ordering;
