@@ -63,7 +63,8 @@ impl Council {
             // A put that is still on its way must not land in memory that has been freed and reused.
             self.context.quiet()?;
         }
-        let mut values = vec![T::zeroed(); n_pes];
+        // Zeros would come from `calloc`, which is slower than the rest of a small gather.
+        let mut values = vec![value; n_pes];
         let mut note = Note { call: call as u32, bytes: size_of::<T>() as u32, part: [0; 24] };
         for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
             let part = start..size_of::<T>().min(start + note.part.len());

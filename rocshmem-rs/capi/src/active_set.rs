@@ -1,13 +1,11 @@
 //! Active sets, as teams that their members make on their own.
 
-use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::RwLock;
-use rocshmem::{Cmp, Result, Signal, Sym, Team, World};
+use rocshmem::{Cmp, MAX_TEAMS, Result, Signal, Sym, Team, World};
 
 use crate::address::Address;
 use crate::handle::Handle;
@@ -22,38 +20,57 @@ const ANSWERED: u64 = 1;
 
 /// A routine's `PE_start`, `logPE_stride`, `PE_size` and `pSync`. Threads may use one set at once
 /// with a `pSync` each, so each `pSync` has its own team.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ActiveSet(pub c_int, pub c_int, pub c_int, pub Address);
 
-/// The teams that this PE keeps.
-#[derive(Default)]
-pub struct ActiveSets(RwLock<BTreeMap<ActiveSet, Arc<Team>>>);
+/// The teams that this PE keeps, from the first place on. Finding one takes no lock.
+pub struct ActiveSets([OnceLock<Box<(ActiveSet, Team)>>; MAX_TEAMS]);
+
+impl Default for ActiveSets {
+    fn default() -> Self {
+        Self([const { OnceLock::new() }; MAX_TEAMS])
+    }
+}
+
+impl ActiveSets {
+    fn kept(&self) -> impl Iterator<Item = &(ActiveSet, Team)> {
+        self.0.iter().map_while(|place| place.get().map(Box::as_ref))
+    }
+
+    fn keep(&self, set: ActiveSet, team: Team) {
+        let left_over = self.0.iter().try_fold(Box::new((set, team)), |entry, place| place.set(entry).err());
+        assert!(left_over.is_none(), "there are as many places as a PE has teams");
+    }
+}
 
 impl ActiveSet {
     /// Runs a collective on the set's team.
     pub fn run(self, routine: Routine, collective: impl FnOnce(Caller<'_>)) {
-        let team = self.team(routine);
-        collective(Caller { context: &team, routine });
+        let sets = &routine.session().active_sets;
+        let mut made = None;
+        let team = match sets.kept().find(|(set, _)| *set == self) {
+            Some((_, team)) => team,
+            None => &made.insert(self.make_team(routine)).0,
+        };
+        collective(Caller { context: team, routine });
+        if let Some((team, true)) = made {
+            sets.keep(self, team);
+        }
     }
 
+    /// A new team, and whether every member has room to keep it.
+    #[cold]
     #[inline(never)]
-    fn team(self, routine: Routine) -> Arc<Team> {
-        let (world, ActiveSets(kept)) = (&routine.session().world, &routine.session().active_sets);
-        if let Some(team) = kept.read().get(&self) {
-            return team.clone();
-        }
+    fn make_team(self, routine: Routine) -> (Team, bool) {
+        let (world, sets) = (&routine.session().world, &routine.session().active_sets);
         let (start, stride, size) = self.members(routine, world);
         // A lone PE needs no work array.
         let words = routine.on(Handle::WORLD).sym(self.3, if size > 1 { SYNC_SIZE } else { 0 });
-        let (meeting, mut full) = (Meeting { world, start, stride, size, words }, kept.read().len() >= KEPT);
+        let (meeting, mut full) = (Meeting { world, start, stride, size, words }, sets.kept().count() >= KEPT);
         let made = world.split_by(start, stride as isize, size, |bits| {
             meeting.union(bits | u128::from(full)).inspect(|all| full = all & 1 != 0)
         });
-        let team = Arc::new(routine.check(made).expect("this PE is a member"));
-        if !full {
-            kept.write().insert(self, team.clone());
-        }
-        team
+        (routine.check(made).expect("this PE is a member"), !full)
     }
 
     /// The start, stride and size. A set that does not exist, or lacks this PE, ends the job.

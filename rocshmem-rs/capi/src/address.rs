@@ -13,7 +13,7 @@ use crate::statics;
 use crate::types::bytes;
 
 /// An argument that must be a symmetric address. Nothing is assumed of it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Address(pub usize);
 
@@ -89,6 +89,8 @@ impl Address {
         if HEAP.holds(self.0, bytes) {
             return Some(self.0);
         }
+        // Not rare, but one of the two must jump.
+        std::hint::cold_path();
         STATICS.holds(self.0, bytes).then(|| self.0.wrapping_add(TO_TWIN.load(Relaxed)))
     }
 

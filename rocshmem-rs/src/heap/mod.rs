@@ -2,7 +2,7 @@
 
 mod buffer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
@@ -52,8 +52,8 @@ pub(crate) struct Heap {
     limit: usize,
     /// The end of each allocation, by its start.
     ends: BTreeMap<usize, usize>,
-    /// Allocations that this PE has dropped, and some peer may still use.
-    dropped: BTreeSet<usize>,
+    /// Allocations that this PE has dropped, and some peer may still use, in order.
+    dropped: Vec<usize>,
     /// No allocation has ever reached past this offset.
     high_water: usize,
 }
@@ -61,30 +61,37 @@ pub(crate) struct Heap {
 impl Heap {
     pub fn new(limit: usize) -> Self {
         let free = RangeAllocator::new(FIRST_OFFSET..FIRST_OFFSET + limit.next_multiple_of(GRANULE));
-        Self { free, limit, ends: BTreeMap::new(), dropped: BTreeSet::new(), high_water: FIRST_OFFSET }
+        Self { free, limit, ends: BTreeMap::new(), dropped: Vec::new(), high_water: FIRST_OFFSET }
     }
 
-    /// Gathers every PE's `request`, and frees the allocations that all PEs have dropped.
-    fn meet(&mut self, council: &Council, call: Call, [bytes, align]: [usize; 2]) -> Result<Vec<[usize; 2]>> {
+    /// Frees the allocations that all PEs have dropped. It fails unless all make the same request.
+    fn meet(&mut self, council: &Council, call: Call, [bytes, align]: [usize; 2]) -> Result<()> {
         let pe = council.pe();
         // A buffer that queued work uses does not count as dropped yet.
         self.dropped.extend(pe.dropped.lock().extract_if(.., |start| !pe.is_held(*start..self.ends[start])));
+        self.dropped.sort_unstable();
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize;
         let all = council.gather(call, [bytes, align, digest])?;
-        let agreed = if all.iter().all(|theirs| theirs[2] == digest) {
-            std::mem::take(&mut self.dropped)
+        let kept = if all.iter().all(|theirs| theirs[2] == digest) {
+            Vec::new()
         } else {
-            self.dropped_by_all(council, call)?
+            self.not_dropped_by_all(council, call)?
         };
-        for start in agreed {
+        while let Some(start) = self.dropped.pop() {
             tracing::debug!(pe = council.pe().number(), offset = start, "free");
             self.release(start);
         }
-        Ok(all.into_iter().map(|[bytes, align, _]| [bytes, align]).collect())
+        self.dropped.extend(kept);
+        if all.iter().all(|theirs| theirs[..2] == [bytes, align]) {
+            return Ok(());
+        }
+        let requests: Vec<_> =
+            all.iter().map(|[bytes, align, _]| format!("{bytes} bytes aligned to {align}")).collect();
+        council.require_same(call, "sizes", &requests, String::clone)
     }
 
-    /// Takes out the dropped allocations that are on every PE's list.
-    fn dropped_by_all(&mut self, council: &Council, call: Call) -> Result<BTreeSet<usize>> {
+    /// Takes out the dropped allocations that are missing from some PE's list.
+    fn not_dropped_by_all(&mut self, council: &Council, call: Call) -> Result<Vec<usize>> {
         let most = council.gather(call, self.dropped.len())?.into_iter().max().unwrap_or(0);
         let mut votes = BTreeMap::new();
         let mut own = self.dropped.iter().copied();
@@ -93,7 +100,7 @@ impl Heap {
                 *votes.entry(start).or_insert(0) += 1;
             }
         }
-        Ok(self.dropped.extract_if(.., |start| votes[start] == council.context.n_pes()).collect())
+        Ok(self.dropped.extract_if(.., |start| votes[start] != council.context.n_pes()).collect())
     }
 
     fn release(&mut self, start: usize) {
@@ -104,9 +111,7 @@ impl Heap {
     /// Returns the allocation's offset, and how many of its first bytes may hold old data.
     fn allocate(&mut self, council: &Council, bytes: usize, align: usize) -> Result<(usize, usize)> {
         let (call, pe) = (Call::alloc, council.pe());
-        let requests = self.meet(council, call, [bytes, align])?;
-        let show = |&[bytes, align]: &[usize; 2]| format!("{bytes} bytes aligned to {align}");
-        council.require_same(call, "sizes", &requests, show)?;
+        self.meet(council, call, [bytes, align])?;
         let most = if pe.gpu().is_some() { MAX_ALIGN } else { HOST_ALIGN };
         if !align.is_power_of_two() || align > most {
             let message = format!("the alignment is a power of two up to {} MiB, not {align}", most >> 20);
@@ -184,7 +189,7 @@ impl World {
     /// Drops `buffer` and waits for the other PEs, so that its memory is free at once.
     pub fn free<T: Element>(&self, buffer: Buffer<T>) -> Result<()> {
         drop(buffer);
-        self.heap.lock().meet(&self.council, Call::free, [0, 0]).map(drop)
+        self.heap.lock().meet(&self.council, Call::free, [0, 0])
     }
 
     /// The file that holds this machine's heaps and its addresses, unless the heaps are a GPU's.
