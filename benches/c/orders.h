@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ struct order {
     long iterations;
 };
 
-static inline void require(int holds, const char *subject, const char *complaint) {
+static inline void require(bool holds, const char *subject, const char *complaint) {
     if (holds) return;
     fprintf(stderr, "%s: %s\n", subject, complaint);
     exit(1);
