@@ -62,7 +62,7 @@ fn pattern(pe: usize, at: usize) -> u8 {
 }
 
 fn term(pe: usize, at: usize) -> f32 {
-    [0.375, 1e7][pe % 2] * [-1.0, 1.0, 1.0][pe % 3] + (at % 97) as f32
+    ((at * 7919 + pe * 104729) % 1000003) as f32 / (1 << (pe % 4 * 5)) as f32
 }
 
 /// The `Memory` of `cpp/harness.hpp`.

@@ -4,7 +4,7 @@
 
 /// A term whose sum depends on the order of the PEs.
 __device__ inline float term(int pe, size_t at) {
-    return (pe % 2 ? 1e7f : 0.375f) * (pe % 3 ? 1 : -1) + float(at % 97);
+    return float((at * 7919 + pe * 104729) % 1000003) / (1 << pe % 4 * 5);
 }
 
 #define EACH(at, count) for (size_t at = thread(); at < (count); at += threads())

@@ -47,13 +47,14 @@ __host__ __device__ inline byte pattern(int pe, size_t at) { return byte((at * 7
 enum Scope { THREAD, WAVE, WORKGROUP };
 
 /// Has the last thread, the last wave or the whole workgroup make a call, while the other threads wait.
+/// A workgroup's call must be its own barrier.
 #define IN_SCOPE(scope, call, ...)                                                                        \
     do {                                                                                                  \
-        __syncthreads();                                                                                  \
+        if (scope != WORKGROUP) __syncthreads();                                                          \
         if (scope == WORKGROUP) call##_wg(__VA_ARGS__);                                                   \
         if (scope == WAVE && thread() / warpSize == (threads() - 1) / warpSize) call##_wave(__VA_ARGS__); \
         if (scope == THREAD && thread() == threads() - 1) call(__VA_ARGS__);                              \
-        __syncthreads();                                                                                  \
+        if (scope != WORKGROUP) __syncthreads();                                                          \
     } while (0)
 
 // Each is in a translation unit of its own.

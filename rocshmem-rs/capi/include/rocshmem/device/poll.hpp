@@ -48,8 +48,7 @@ ROCSHMEM_DEVICE u64 review(Call call, u64 since, u64 wanted, u64 found) {
     require(now - since <= status.timeout, call, Cause::TimedOut, wanted, found);
     // About four times a second one long wait tells the host, which looks for the reason.
     const u32 period = u32(now >> 28);
-    if (arch::ON_GPU && now - since >= LONG_WAIT &&
-        arch::rmw(status.claim + 24, 4, Rmw::Swap, period) != period) {
+    if (arch::ON_GPU && now - since >= LONG_WAIT && arch::rmw(status.claim + 24, 4, Rmw::Swap, period) != period) {
         arch::store(Heap(), status.note + NOTE_CALL, 8, u64(call));
         arch::store(Heap(), status.note + NOTE_WANTED, 8, wanted);
         arch::store(Heap(), status.note + NOTE_FOUND, 8, found);
