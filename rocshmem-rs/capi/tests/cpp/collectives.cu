@@ -36,8 +36,12 @@ __device__ void one_round(Memory memory, rocshmem_team_t team, size_t count, int
     EACH(at, count + 1) sums[at] = term(me, at);
     IN_SCOPE(scope, rocshmem_float_sum_reduce, team, sums, sums, count);
     EACH(at, count + 1) {
-        float sum = term(0, at);
-        for (int pe = 1; pe < n_pes; ++pe) sum += term(pe, at);
+        // Each node's PEs are added in order, and then the nodes.
+        float sum = 0, of_node = 0;
+        for (int pe = 0; pe < n_pes; ++pe) {
+            of_node += term(pe, at);
+            if ((pe + 1) % rocshmem_team_n_pes(ROCSHMEM_TEAM_SHARED) == 0) sum += of_node, of_node = 0;
+        }
         EXPECT(sums[at] == (at < count ? sum : term(me, at)));
     }
 
