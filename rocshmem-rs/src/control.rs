@@ -1,9 +1,8 @@
 //! A node's control memory: the failure board, the kernels' rings, each PE's presence, and a small
 //! host heap on which the library runs its own collectives.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
@@ -17,6 +16,7 @@ use crate::council;
 use crate::error::ErrorKind;
 use crate::heap::Layout;
 use crate::mapping::Mapping;
+use crate::sign::Sign;
 
 /// What one PE shows the others.
 #[repr(C, align(128))]
@@ -35,8 +35,8 @@ pub(crate) struct Slot {
 
 pub(crate) struct Control {
     mapping: Mapping,
-    /// This PE's own opening of the memory, which locks byte `pe` until the PE leaves or dies.
-    presence: Mutex<Option<File>>,
+    /// `None` once this PE has left.
+    sign: Mutex<Option<Sign>>,
     /// Numbers in the world: this PE's, the count of all, and those of the PEs that share this memory.
     pub pe: usize,
     pub n_pes: usize,
@@ -53,15 +53,12 @@ impl Control {
         timeout: Option<Duration>,
     ) -> Result<Self, ErrorKind> {
         let bytes = Self::heaps_offset(n_pes, node.len()) + node.len() * council::control_bytes(n_pes);
-        let (mapping, shared) = Mapping::share(hub, pe == node.start, bytes)?;
-        // A lock belongs to an opening of a file, and a passed descriptor shares the sender's.
-        let presence = File::options().write(true).open(format!("/proc/self/fd/{}", shared.as_raw_fd()));
-        let presence = presence.and_then(|file| byte_lock(&file, libc::F_OFD_SETLK, pe).map(|_| file));
-        let presence = Mutex::new(Some(presence.map_err(ErrorKind::system("mark this PE as present"))?));
+        let mapping = Mapping::share(hub, pe == node.start, bytes)?;
+        let sign = Sign::put_up(mapping.file().0, pe).map_err(ErrorKind::system("mark this PE as present"))?;
         // No PE may look for absentees before all hold their locks.
         hub.barrier()?;
         let timeout = timeout.and_then(|timeout| timeout.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
-        Ok(Self { mapping, presence, pe, n_pes, node, timeout })
+        Ok(Self { mapping, sign: Mutex::new(Some(sign)), pe, n_pes, node, timeout })
     }
 
     fn note_offset(n_pes: usize, index: usize) -> usize {
@@ -156,9 +153,7 @@ impl Control {
 
     /// Puts on the board any PE that has died.
     pub fn look_for_absentees(&self) {
-        let presence = self.presence.lock();
-        let Some(file) = presence.as_ref() else { return };
-        let absent = |pe| byte_lock(file, libc::F_OFD_GETLK, pe).is_ok_and(|held| !held);
+        let absent = |pe| Sign::is_missing(self.mapping.file().0, pe);
         let mut others = self.node.clone().zip(self.slots()).filter(|&(pe, _)| pe != self.pe);
         if let Some((pe, _)) = others.find(|&(pe, slot)| absent(pe) && !slot.finalized.load(Acquire)) {
             self.mark_gone(pe);
@@ -186,22 +181,6 @@ impl Control {
         if !finalized(self.slot()) || self.slots().iter().all(finalized) {
             self.mark_gone(self.pe);
         }
-        self.presence.lock().take();
-    }
-}
-
-/// Takes (`F_OFD_SETLK`) or asks about (`F_OFD_GETLK`) the lock on one byte, and tells whether it is held.
-fn byte_lock(file: &File, command: libc::c_int, byte: usize) -> std::io::Result<bool> {
-    let mut lock = libc::flock {
-        l_type: libc::F_WRLCK as _,
-        l_whence: libc::SEEK_SET as _,
-        l_start: byte as _,
-        l_len: 1,
-        l_pid: 0,
-    };
-    // SAFETY: both commands take a `flock`.
-    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
-        0 => Ok(lock.l_type != libc::F_UNLCK as libc::c_short),
-        _ => Err(std::io::Error::last_os_error()),
+        self.sign.lock().take();
     }
 }

@@ -68,6 +68,7 @@ mod mismatch;
 mod module;
 mod net;
 mod pe;
+mod sign;
 mod stream;
 mod team;
 mod watch;

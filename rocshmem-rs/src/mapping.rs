@@ -21,17 +21,14 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     /// Maps the same `bytes` of zeroed memory on every PE. Collective.
-    pub fn share(hub: &Hub, is_root: bool, bytes: usize) -> Result<(Self, OwnedFd), ErrorKind> {
+    pub fn share(hub: &Hub, is_root: bool, bytes: usize) -> Result<Self, ErrorKind> {
         let create = || {
             let file = memfd_create("rocshmem", MemfdFlags::CLOEXEC)?;
             ftruncate(&file, bytes as u64).map(|()| file)
         };
         let own = is_root.then(create).transpose().map_err(ErrorKind::system("create shared memory"))?;
-        let file = hub.broadcast(0, own)?;
-        let kept = file.try_clone().map_err(ErrorKind::system("keep shared memory open"))?;
-        let mapping = Self::map(kept, bytes)
-            .map_err(ErrorKind::system("reserve addresses for the heaps (a lower ROCSHMEM_HEAP_SIZE needs fewer)"))?;
-        Ok((mapping, file))
+        Self::map(hub.broadcast(0, own)?, bytes)
+            .map_err(ErrorKind::system("reserve addresses for the heaps (a lower ROCSHMEM_HEAP_SIZE needs fewer)"))
     }
 
     fn map(file: OwnedFd, bytes: usize) -> rustix::io::Result<Self> {

@@ -40,6 +40,12 @@ pub fn has_begun() -> bool {
     STATUS.get().is_some()
 }
 
+/// Whether a call that cleans up should do nothing, because an exit handler or a destructor makes it
+/// while the job is being ended, or in a forked child.
+pub fn skips_clean_up() -> bool {
+    has_begun() || is_forked_child()
+}
+
 /// Ends every PE with `status`.
 pub fn end_job(status: u8) -> ! {
     if begin(status) {
@@ -69,7 +75,13 @@ fn end_at_once() -> ! {
 /// The last steps of a PE whose job has been ended.
 fn wind_up() {
     // SAFETY: a null stream stands for all.
-    unsafe { libc::fflush(null_mut()) };
+    let flush = || unsafe { libc::fflush(null_mut()) };
+    // A thread that is blocked in a read holds its stream's lock, so the flush may never return.
+    let (done, flushed) = mpsc::channel();
+    match thread::Builder::new().spawn(move || done.send(flush())) {
+        Ok(_) => _ = flushed.recv_timeout(GRACE),
+        Err(_) => _ = flush(),
+    }
     #[cfg(feature = "mpi")]
     if STATUS.get() == Some(&0) && !is_forked_child() {
         // The other PEs need this long to flush their own output.

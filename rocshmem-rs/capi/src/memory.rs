@@ -78,8 +78,7 @@ fn not_allocated(routine: Routine, Address(addr): Address) -> ! {
 }
 
 fn free(routine: Routine, ptr: Address) {
-    // A destructor may call this while the job is being ended.
-    if ptr == Address::NULL || ending::has_begun() {
+    if ptr == Address::NULL || ending::skips_clean_up() {
         return;
     }
     let session = routine.session();

@@ -17,9 +17,9 @@ const VENDOR: [u8; 12] = *b"rocshmem-rs\0";
 fn init(routine: Routine) {
     session::open(routine, true, || {
         let config = Config::new().backend(Backend::Cpu).reserve(statics::room_needed());
-        match Placement::from_launcher() {
+        match Placement::on_this_machine() {
             // The program may start MPI after this call, so the library leaves it alone unless it needs it.
-            Ok(Some(placement)) if env::var_os("ROCSHMEM_PES_PER_NODE").is_none() => config.init_at(placement),
+            Some(placement) if env::var_os("ROCSHMEM_PES_PER_NODE").is_none() => config.init_at(placement),
             _ => config.init(),
         }
     });

@@ -187,6 +187,7 @@ fn a_mistake_in_a_kernel_ends_every_pe_with_its_cause() {
         ("negative-count", "reduce: the 18446744073709551615 bytes at 0x"),
         ("two-at-once", "barrier_all: another thread of this PE is in a collective"),
         ("early-return", ""),
+        ("local-memory", "get: each thread passed its own local memory"),
         ("timeout", "wait_until: timed out (the wait compares with 7 and found 0)"),
     ] {
         let timeout = [("ROCSHMEM_TIMEOUT", if mistake == "timeout" { "4" } else { "30" })];

@@ -92,6 +92,8 @@ pub enum Cause {
     Divergent { thread: usize, other: usize },
     /// On a GPU, a thread of the group returned before a group call.
     Abandoned,
+    /// A C++ group passed memory of which each thread has its own copy.
+    ThreadLocal,
     /// A PE died, or left without `finalize`.
     Gone { pe: usize },
     /// The PE panicked.
@@ -182,6 +184,9 @@ impl fmt::Display for Cause {
             }
             Self::Null => f.write_str("the local buffer is a null pointer"),
             Self::BadHandle => f.write_str("the team or context is invalid or was destroyed"),
+            Self::ThreadLocal => {
+                f.write_str("each thread passed its own local memory; a group needs global or shared memory")
+            }
             Self::Lean => f.write_str("the call involves another node; compile the kernel without ROCSHMEM_LEAN"),
             Self::BadComparison { given } => write!(f, "{given} is not a comparison; use a ROCSHMEM_CMP_ constant"),
             Self::BadSignal { given } => write!(f, "{given} is not a signal operator; use a ROCSHMEM_SIGNAL_ constant"),

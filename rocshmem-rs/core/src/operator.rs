@@ -215,6 +215,18 @@ impl Reduction {
         self.op
     }
 
+    /// The first type on whose bytes the operator does the same as on this one's.
+    #[inline(always)]
+    pub(crate) const fn plainest_kind(self) -> u32 {
+        match (self.op, self.kind) {
+            (Op::And | Op::Or | Op::Xor, _) => Kind::U8 as u32,
+            (Op::Sum, Kind::ComplexF32) => Kind::F32 as u32,
+            (Op::Sum, Kind::ComplexF64) => Kind::F64 as u32,
+            (Op::Sum | Op::Product, Kind::I8 | Kind::I16 | Kind::I32 | Kind::I64) => self.kind as u32 - 1,
+            (_, kind) => kind as u32,
+        }
+    }
+
     /// Combines each element of `totals` with that of `next`, which is as long.
     #[doc(hidden)]
     pub fn accumulate(self, arch: impl Arch, totals: &mut [u8], next: &[u8]) {

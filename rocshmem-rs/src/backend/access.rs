@@ -30,6 +30,12 @@ impl World {
         gpu.map_or_else(|| pe.control.status(), |gpu| gpu.status)
     }
 
+    /// The workgroups that may wait for each other on this PE's GPU, if `each` multiprocessor holds this many.
+    #[doc(hidden)]
+    pub fn gpu_capacity(&self, each: u32) -> Option<u32> {
+        self.host().pe.gpu().map(|gpu| gpu.capacity(each))
+    }
+
     /// The addresses that this PE's allocations can have.
     #[doc(hidden)]
     pub fn heap_range(&self) -> Range<usize> {

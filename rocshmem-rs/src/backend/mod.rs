@@ -117,7 +117,7 @@ fn vendor(settings: &Settings) -> Result<Option<&dyn Vendor>, ErrorKind> {
 fn share_heaps(council: &Council, stride: usize) -> Result<Mapping> {
     let (hub, team) = (&council.pe().hub, &council.context);
     let shared = Mapping::share(hub, team.my_pe() == 0, team.n_pes() * stride).inspect_err(|_| hub.hang_up());
-    Ok(council.all_ok(Call::init, shared)?.0)
+    council.all_ok(Call::init, shared)
 }
 
 fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::fd::BorrowedFd;
 
 use super::{Placement, UniqueId, init_error, needs_mpi};
 use crate::config::{parse_number, variable};
@@ -16,7 +17,8 @@ struct Convention {
     local_size: &'static str,
     /// How many machines they are on.
     machines: &'static str,
-    /// Together these tell the job from any other on the machine. Where all are unset, the parent process does.
+    /// Together these tell the job from any other on the machine. So does the process at the other end
+    /// of MPICH's socket, or with neither the parent process.
     job: &'static [&'static str],
     mpi: Offer,
 }
@@ -60,8 +62,8 @@ const CONVENTIONS: [Convention; 5] = [
         rank: "PMI_RANK",
         size: "PMI_SIZE",
         local_size: "MPI_LOCALNRANKS",
-        job: &[],
-        machines: "",
+        job: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+        machines: "SLURM_STEP_NUM_NODES",
         mpi: Offer::Always,
     },
     Convention {
@@ -81,6 +83,7 @@ pub(super) struct Launcher {
     pub mpi: Offer,
     /// How the job spans machines, if it does.
     pub spread: Option<String>,
+    states_layout: bool,
 }
 
 impl Launcher {
@@ -94,23 +97,41 @@ pub(super) fn detect() -> Result<Option<Launcher>> {
     for convention in &CONVENTIONS {
         let Some(n_pes) = number(convention.size)? else { continue };
         let Some(pe) = number(convention.rank)? else { continue };
-        let (here, machines) =
-            (number(convention.local_size)?.unwrap_or(n_pes), number(convention.machines)?.unwrap_or(1));
-        let spread = (here != n_pes)
-            .then(|| format!("only {here} of the job's {n_pes} PEs are on this machine"))
-            .or((machines > 1).then(|| format!("the job is on {machines} machines")));
+        let (here, machines) = (number(convention.local_size)?, number(convention.machines)?);
+        let spread = match (here, machines) {
+            (Some(here), _) => {
+                (here != n_pes).then(|| format!("only {here} of the job's {n_pes} PEs are on this machine"))
+            }
+            (None, machines) => {
+                machines.filter(|&machines| machines > 1).map(|machines| format!("the job is on {machines} machines"))
+            }
+        };
 
         let job: Vec<_> = convention.job.iter().filter_map(env::var_os).collect();
-        let parent = job.is_empty().then(std::os::unix::process::parent_id);
+        // Unlike the parent, the launcher's end of the socket is the same behind a wrapper script.
+        let socket = number("PMI_FD")?.filter(|_| convention.rank == "PMI_RANK");
+        let parent = socket.and_then(peer_of).or(job.is_empty().then(std::os::unix::process::parent_id));
         let halves = [0, 1].map(|half| {
             let mut hasher = DefaultHasher::new();
             (half, rustix::process::geteuid().as_raw(), &job, parent).hash(&mut hasher);
             hasher.finish()
         });
         let placement = Placement { id: UniqueId(bytemuck::cast(halves)), pe, n_pes };
-        return Ok(Some(Launcher { placement, mpi: convention.mpi, spread }));
+        return Ok(Some(Launcher {
+            placement,
+            mpi: convention.mpi,
+            spread,
+            states_layout: here.or(machines).is_some(),
+        }));
     }
     Ok(None)
+}
+
+/// The process that made the socket with this descriptor.
+fn peer_of(descriptor: usize) -> Option<u32> {
+    // SAFETY: the launcher opened it for the life of the process, and a wrong number only fails the query.
+    let socket = unsafe { BorrowedFd::borrow_raw(descriptor.try_into().ok()?) };
+    Some(rustix::net::sockopt::socket_peercred(socket).ok()?.pid.as_raw_pid() as u32)
 }
 
 /// The number of PEs that a launcher started, or `None` if none started this process.
@@ -129,5 +150,11 @@ impl Placement {
     /// for a job on several machines, which [`Config::init`](crate::Config::init) joins through MPI.
     pub fn from_launcher() -> Result<Option<Self>> {
         detect()?.map(Launcher::on_one_node).transpose()
+    }
+
+    /// The same, but only if the launcher says that the job is on one machine.
+    #[doc(hidden)]
+    pub fn on_this_machine() -> Option<Self> {
+        detect().ok()?.filter(|launcher| launcher.states_layout)?.on_one_node().ok()
     }
 }

@@ -1,6 +1,6 @@
 //! Collectives that the PEs call differently fail the job, and never give a result.
 
-use rocshmem::{Buffer, Max, Sum};
+use rocshmem::{Buffer, Max, Sum, Xor};
 use rocshmem_test_kernels::Waiter;
 
 use crate::*;
@@ -40,6 +40,20 @@ fn on_one_node_and_across_nodes() {
             }
         }
     });
+}
+
+#[test]
+fn one_operation_under_two_types_is_no_mismatch() {
+    for pes_per_node in [1, 3] {
+        let job = config(Backend::Cpu).pes_per_node(pes_per_node).run_threads(3, |world| {
+            let (data, odd) = (world.alloc_from(&[world.my_pe() as u32; 20_001])?, world.my_pe() == 1);
+            let (signed, bytes) = (data.sym().cast::<i32>()?, data.sym().cast::<u8>()?);
+            if odd { world.reduce(signed, signed, Sum) } else { world.reduce(&data, &data, Sum) }?;
+            if odd { world.reduce(bytes, bytes, Xor) } else { world.reduce(&data, &data, Xor) }?;
+            data.to_vec()
+        });
+        assert_eq!(job.unwrap(), [[3; 20_001]; 3]);
+    }
 }
 
 #[test]

@@ -137,8 +137,7 @@ for_header! {
     }
 
     fn finalize as "rocshmem_finalize"(routine) {
-        // An exit handler may call this while the job is being ended.
-        if crate::ending::has_begun() {
+        if crate::ending::skips_clean_up() {
             return;
         }
         state::synchronize(routine);

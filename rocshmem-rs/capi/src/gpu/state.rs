@@ -184,6 +184,15 @@ for_header! {
         complaint.check(routine, "select a GPU");
     }
 
+    fn fits as "rocshmem_collective_launch"(routine, workgroups: u64, each: u32) {
+        let capacity = routine.session().world.gpu_capacity(each).unwrap_or(0);
+        if workgroups > capacity.into() {
+            routine.fail(format_args!(
+                "{workgroups} workgroups could wait for each other forever, because this PE can run only {capacity} at once"
+            ));
+        }
+    }
+
     fn launched as "rocshmem_collective_launch"(routine, complaint: Complaint) {
         check_job(routine);
         complaint.check(routine, "launch the kernel");

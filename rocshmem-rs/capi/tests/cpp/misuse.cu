@@ -6,7 +6,8 @@
 static const std::string MISTAKES[] = {
     "bad-pe",         "negative-pe", "mapped-pointer", "past-the-heap", "misaligned",     "signal-as-comparison",
     "bad-signal",     "null-buffer", "overlap",        "invalid-team",  "destroyed-team", "bad-root",
-    "negative-count", "two-at-once", "early-return",   "other-length",  "timeout",        "lost-peer",
+    "negative-count", "two-at-once", "early-return",   "other-length",  "local-memory",   "timeout",
+    "lost-peer",
 };
 
 __global__ void make(Memory memory, int mistake, rocshmem_team_t destroyed) {
@@ -29,6 +30,7 @@ __global__ void make(Memory memory, int mistake, rocshmem_team_t destroyed) {
     case 13: return rocshmem_barrier_all();
     case 14: return thread() == 3 ? void() : rocshmem_putmem_wg(memory.dst, memory.src, 4096, 0);
     case 15: return void(rocshmem_float_sum_reduce_wg(ROCSHMEM_TEAM_WORLD, reals, reals, 3 + rocshmem_my_pe()));
+    case 16: return rocshmem_getmem_wg(&mistake, memory.src, sizeof mistake, 0);
     default: return rocshmem_uint64_wait_until(word, ROCSHMEM_CMP_EQ, 7);
     }
 }

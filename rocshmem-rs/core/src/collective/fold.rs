@@ -171,7 +171,7 @@ impl<C: Combine> Job for Fold<C> {
     #[inline(always)]
     fn signature(&self) -> Signature {
         let Self { team, dst, src, bytes, mode, combine } = *self;
-        let detail = 4 | (mode as u32) << 3 | (combine.erase().op() as u32) << 5 | (combine.erase().kind() as u32) << 8;
+        let detail = 4 | (mode as u32) << 3 | (combine.erase().op() as u32) << 5 | combine.erase().plainest_kind() << 8;
         let written = if mode == Mode::Scatter { 0 } else { team.offset(dst) << 1 };
         Signature {
             bytes,

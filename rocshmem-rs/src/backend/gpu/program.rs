@@ -89,6 +89,18 @@ impl Program {
 }
 
 impl Gpu {
+    /// The workgroups that this PE can count on running at once, if `each` multiprocessor holds this
+    /// many, with room left for a host call's kernel.
+    pub fn capacity(&self, each: u32) -> u32 {
+        let multiprocessors = self.device.facts().multiprocessors;
+        match self.pes_on_device as u32 {
+            // With this many, at least one multiprocessor is no more than three quarters full.
+            1 => (each * 3 / 4 + 1) * multiprocessors - 1,
+            // Another PE's workgroup may need a whole multiprocessor.
+            pes => (multiprocessors - 1) / pes,
+        }
+    }
+
     pub fn load(&self, image: Image<'_>) -> Result<Module<'_>> {
         let (code, mut programs) = (self.device.code(image)?, self.programs.lock());
         if !programs.contains_key(code) {
@@ -108,15 +120,9 @@ pub(crate) struct Module<'a> {
 }
 
 impl Module<'_> {
-    /// The workgroups that this PE can count on running at once, with room left for a host call's kernel.
+    /// The workgroups of a kernel that this PE can count on running at once.
     pub fn capacity(&self, name: &str, threads: u32) -> Result<u32> {
-        let (each, multiprocessors) = (self.program.occupancy(name, threads)?, self.gpu.device.facts().multiprocessors);
-        Ok(match self.gpu.pes_on_device as u32 {
-            // With this many, at least one multiprocessor is no more than three quarters full.
-            1 => (each * 3 / 4 + 1) * multiprocessors - 1,
-            // Another PE's workgroup may need a whole multiprocessor.
-            pes => (multiprocessors - 1) / pes,
-        })
+        Ok(self.gpu.capacity(self.program.occupancy(name, threads)?))
     }
 
     /// Queues the grid, with the GPU selected.

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use rocshmem_core::Reduction;
 use rocshmem_core::backend::{Fold, Mode, Rows};
+use rocshmem_core::{Kind, Reduction};
 
 use super::leaders::Leaders;
 use super::{Member, parts};
@@ -65,7 +65,8 @@ impl Folder<'_> {
                 nodes
             }));
         }
-        let each = bytes.div_ceil(nodes).next_multiple_of(self.combine.kind().size());
+        // Leaders may name one operation by different types, and must cut alike.
+        let each = bytes.div_ceil(nodes).next_multiple_of(Kind::ComplexF64.size());
         let slice = |node: usize| bytes.min(node * each)..bytes.min((node + 1) * each);
         let terms = self.scatter(&own, slice)?;
         let slices = if scans {

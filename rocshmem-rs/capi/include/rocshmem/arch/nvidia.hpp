@@ -61,6 +61,7 @@ ROCSHMEM_COLD void trap(const char *message) {
 
 /// The distance to a peer's heap, given its entry in `Members`.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) { return entry; }
+template <class Scope> ROCSHMEM_DEVICE bool is_local(const void *pointer) { return __isLocal(pointer); }
 
 // PTX has no scoped access to local memory, so `Own` memory takes plain ones.
 #define ROCSHMEM_LOAD(access, kind, value) \

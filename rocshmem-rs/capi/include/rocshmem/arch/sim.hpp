@@ -77,6 +77,9 @@ inline u64 clock() { return rocshmem_sim_clock(); }
 [[noreturn]] inline void trap(const char *message = nullptr) { rocshmem_sim_trap(message); }
 inline i64 peer_offset(i64 entry) { return entry; }
 
+/// Each lane has a stack of its own, so the lanes' pointers then differ.
+template <class Scope> bool is_local(const void *pointer) { return Scope::share(u64(pointer)) != u64(pointer); }
+
 template <class Memory> u64 load(Memory, u64 address, u32 width) { return rocshmem_sim_load(address, width); }
 template <class Memory> void store(Memory, u64 address, u32 width, u64 value) {
     rocshmem_sim_store(address, width, value);

@@ -99,7 +99,11 @@ template <class Scope, Op OP, class T> ROCSHMEM_DEVICE int reduce(u64 handle, T 
         return ROCSHMEM_SUCCESS;
     }
     const bool small = is_small(team, bytes);
-    const u32 detail = 4 | u32(Mode::Reduce) << 3 | u32(OP) << 5 | u32(Number<T>::KIND) << 8;
+    // Types on which the operator does the same have one signature.
+    const u32 kind = u32(Number<T>::KIND), plainest = OP == Op::Min || OP == Op::Max || kind > u32(Kind::I64) ? kind
+                                                      : OP == Op::Sum || OP == Op::Product                    ? kind & ~1u
+                                                                                                              : 0;
+    const u32 detail = 4 | u32(Mode::Reduce) << 3 | u32(OP) << 5 | plainest << 8;
     Round<Scope> round(call, team, {bytes, detail, small ? 0 : src - team.scratch + 2 * (dst - team.scratch)});
     if (small) {
         reduce_small<Scope, T, OP>(round, dst, src, u32(bytes));

@@ -40,6 +40,7 @@ ROCSHMEM_DEVICE void transfer(Call call, const Members &team, const void *remote
     const u64 symmetric_side = symmetric(call, remote, bytes), own = reinterpret_cast<u64>(local);
     require(own != 0 || bytes == 0, call, Cause::Null);
     Scope::meet(call);
+    require(Scope::ROW == 1 || !arch::is_local<Scope>(local), call, Cause::ThreadLocal);
     if (rarely(!maps(team, pe))) {
         const Local theirs = {far(call, team, pe, symmetric_side), bytes, false};
         const Local ours = {own, bytes, !in_heap(own)};

@@ -26,6 +26,8 @@ extern "C" {
 void rocshmem_rs_add_unit(const Unit *unit);
 void rocshmem_rs_remove_unit(const Unit *unit);
 int rocshmem_rs_launcher_rank();
+// It ends the job unless the workgroups, of which a multiprocessor holds `each`, leave room for the library's kernel.
+void rocshmem_rs_fits(u64 workgroups, u32 each);
 // These end the job if it has failed, or if there is an `error`.
 void rocshmem_rs_selected(const char *error);
 void rocshmem_rs_launched(const char *error);
@@ -100,6 +102,10 @@ static inline void rocshmem_select_device() {
 template <class... Parameters, class... Arguments>
 static void rocshmem_collective_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, void *stream,
                                        Arguments... arguments) {
+    int each = 0;
+    detail::rocshmem_rs_launched(detail::explain(ROCSHMEM_RUNTIME(OccupancyMaxActiveBlocksPerMultiprocessor)(
+        &each, (const void *)kernel, block.x * block.y * block.z, 0)));
+    detail::rocshmem_rs_fits(detail::u64(grid.x) * grid.y * grid.z, each);
     // The call converts each argument to the type that the kernel takes.
     const auto launch = [&](Parameters... converted) {
         void *pointers[] = {(void *)&converted..., nullptr};
