@@ -29,7 +29,7 @@ fn quiet(routine: Routine, ctx: Handle) {
 }
 
 fn pe_quiet(request: Request, pes: Pointer, count: usize) {
-    if count != 0 {
+    if count != 0 && request.handle.valid().is_some() {
         let caller = request.caller();
         caller.check(caller.pe_quiet(caller.read::<c_int>(pes, count).into_iter().map(|pe| pe as usize)));
     }

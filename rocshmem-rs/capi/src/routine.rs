@@ -18,7 +18,7 @@ pub struct Routine(pub &'static &'static str);
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Request {
-    handle: Handle,
+    pub handle: Handle,
     pub routine: Routine,
 }
 

@@ -114,7 +114,8 @@ pub(crate) fn meet(
     let settings = config.settings().unwrap_or_default();
     if let Some(level) = settings.log {
         // It fails if the program or an earlier world has set a subscriber, which then gets the events.
-        let _ = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).try_init();
+        let _ =
+            tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).with_ansi(false).try_init();
     }
     tracing::debug!(pe, n_pes, "joining");
     let (nodes, fabric) = match (network, settings.pes_per_node) {

@@ -27,7 +27,7 @@ fn reach_the_limits() -> Result<()> {
         let teams = (0..MAX_TEAMS).map(|_| split()).collect::<Result<Vec<_>>>()?;
         assert_refused(split(), "already 126 teams");
         drop(teams);
-        assert_refused(world.alloc_aligned::<u8>(1, 4 << 20), "up to 2 MiB");
+        assert_refused(world.alloc_aligned::<u8>(1, 128 << 20), "up to 64 MiB");
         assert_refused(world.alloc::<u8>(HEAP + 1), "heap is exhausted");
 
         let all = world.alloc::<u64>(HEAP / 8)?;

@@ -68,8 +68,8 @@ enum class Call : u64 {
 };
 
 enum class Cause : u64 {
-    BadPe = 0, NotSymmetric = 4, Null = 5, BadHandle = 6, Lean = 7, BadComparison = 8, BadSignal = 9, Overlap = 10,
-    Misaligned = 12, Concurrent = 18, TimedOut = 21, Abandoned = 24, Gone = 25, JobFailed = 32,
+    BadPe = 0, NotSymmetric = 4, Null = 5, BadHandle = 6, Lean = 7, ThreadLocal = 25, BadComparison = 8, BadSignal = 9,
+    Overlap = 10, Misaligned = 12, Concurrent = 18, TimedOut = 21, Abandoned = 24, Gone = 26, JobFailed = 33,
 };
 
 enum class Rmw : u32 {

@@ -136,6 +136,7 @@ fn header() -> String {
         Null,
         BadHandle,
         Lean,
+        ThreadLocal,
         BadComparison { given: 0 },
         BadSignal { given: 0 },
         Overlap,

@@ -59,6 +59,22 @@ fn a_forked_child_that_makes_a_call_ends_alone() {
 }
 
 #[test]
+fn a_forked_child_neither_frees_its_parents_memory_nor_hides_its_death() {
+    run("child with an exit handler", &[]).expect(0, &["PE 1 passed"]);
+    run("child that outlives it", &[]).expect(1, &["PE 1 died or left without calling finalize"]);
+}
+
+#[test]
+fn a_quiet_on_the_invalid_context_does_nothing() {
+    run("quiet on no context", &[]).expect(0, &["PE 1 passed"]);
+}
+
+#[test]
+fn global_exit_ends_a_pe_that_is_blocked_in_a_read() {
+    run("global exit 0 while others are reading", &[]).expect(0, &["PE 1 has output"]);
+}
+
+#[test]
 fn global_exit_ends_every_pe_and_flushes_its_output() {
     let flushed = ["PE 0 has output", "PE 1 has output", "PE 2 has output"];
     for (case, status) in [("global exit 3", 3), ("global exit 0 while others are busy", 0)] {

@@ -213,7 +213,8 @@ impl<C: Combine> Job for Fold<C> {
 ///
 /// These calls are collective, under the same rules as [`broadcast`](Self::broadcast). They
 /// combine element by element in PE order, rounding to the element type at each step, so every PE
-/// gets the same bits on every run. Integers wrap. `Min` and `Max` pass over a NaN.
+/// gets the same bits on every run. Across nodes, each node's PEs are combined first. Integers
+/// wrap. `Min` and `Max` pass over a NaN.
 ///
 /// ```
 /// use rocshmem::Max;

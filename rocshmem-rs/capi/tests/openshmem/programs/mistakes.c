@@ -1,4 +1,5 @@
 /* PE 1 makes the mistake, or ends in the way, that the argument names, while the others wait for it. */
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,7 +8,19 @@
 #define CASE(name) if (!strcmp(argv[1], name))
 
 static long variable, sync_words[SHMEM_SYNC_SIZE];
+static int process;
 static const long constant = 1;
+
+static void *owned;
+
+static void free_owned(void) { shmem_free(owned); }
+
+/* Holds the lock of a stream for ever. */
+static void read_what_nobody_writes(void) {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    CHECK(fgetc(fdopen(ends[0], "r")) == EOF);
+}
 
 int main(int argc, char **argv) {
     long local = 0;
@@ -17,7 +30,9 @@ int main(int argc, char **argv) {
     CASE("before init") shmem_long_p(&variable, 1, 0);
     CASE("finalize at exit") atexit(shmem_finalize);
     CASE("early exit after start_pes") start_pes(0);
+        process = getpid();
     start();
+
     char *heap = shmem_malloc(64), *freed = shmem_malloc(64), *last = shmem_malloc(64);
     shmem_free(freed);
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, n_pes, NULL, 0, &team);
@@ -34,6 +49,8 @@ int main(int argc, char **argv) {
     CASE("whole heap") return finish();
     if (me != 1) {
         if (strstr(argv[1], "busy")) sleep(100);
+        if (strstr(argv[1], "reading")) read_what_nobody_writes();
+
         shmem_barrier_all();
         return finish();
     }
@@ -62,11 +79,26 @@ int main(int argc, char **argv) {
     CASE("free lock") shmem_clear_lock(&variable);
     CASE("no such set") shmem_barrier(1, 1, 2, sync_words);
     CASE("outside the set") shmem_barrier(0, 1, 2, sync_words);
+        CASE("quiet on no context") shmem_ctx_pe_quiet(SHMEM_CTX_INVALID, &me, 1);
     CASE("child") {
         int status;
         if (fork() == 0) shmem_long_p(&variable, 1, 0);
         CHECK(wait(&status) > 0 && status == 1 << 8);
     }
+        CASE("child with an exit handler") {
+        int status;
+        owned = heap;
+        if (fork() == 0) atexit(free_owned), exit(0);
+        CHECK(wait(&status) > 0 && status == 0);
+    }
+    CASE("child that outlives it") {
+                pid_t first = shmem_int_g(&process, 0);
+        if (fork() == 0)
+            while (kill(first, 0) == 0) usleep(10000);
+
+        _exit(0);
+    }
+    CASE("global exit 0 while others are reading") sleep(1), shmem_global_exit(0);
     CASE("global exit 3") shmem_global_exit(3);
     CASE("global exit 0 while others are busy") shmem_global_exit(0);
     CASE("exit 4 while others are busy") exit(4);
