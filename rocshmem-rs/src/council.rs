@@ -1,9 +1,10 @@
 //! The small collectives that the library's own host calls are made of.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::{Pod, Zeroable};
-use parking_lot::Mutex;
 use rocshmem_core::backend::scratch;
 use rocshmem_core::{Call, Cause, Context, Sym};
 
@@ -38,15 +39,24 @@ pub(crate) fn control_bytes(n_pes: usize) -> usize {
 /// need no kernel, and they work before there is a heap.
 pub(crate) struct Council {
     pub context: Context<Host>,
-    /// Held while the notes are in use.
-    busy: Mutex<()>,
+    /// Set while the notes are in use. Nobody waits for it, so it needs no mutex.
+    busy: AtomicBool,
+}
+
+/// Clears a council's `busy`.
+struct Turn<'a>(&'a AtomicBool);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Release);
+    }
 }
 
 impl Council {
     pub fn new(pe: &Arc<Pe>, shape: Shape, slot: usize) -> Self {
         let control = &pe.control;
         let host = Host { pe: pe.clone(), layout: control.layout(), on_gpu: false, _lease: None };
-        Self { context: shape.context(host, slot * room_bytes(control.n_pes)), busy: Mutex::new(()) }
+        Self { context: shape.context(host, slot * room_bytes(control.n_pes)), busy: false.into() }
     }
 
     pub fn pe(&self) -> &Arc<Pe> {
@@ -55,7 +65,10 @@ impl Council {
 
     /// Every member's `value`. It is a barrier, and refuses members that are in different calls.
     pub fn gather<T: Pod>(&self, call: Call, value: T) -> Result<Vec<T>> {
-        let _busy = self.busy.try_lock().ok_or_else(|| self.pe().fail(call.fault(Cause::Concurrent)))?;
+        if self.busy.swap(true, Acquire) {
+            return Err(self.pe().fail(call.fault(Cause::Concurrent)));
+        }
+        let _turn = Turn(&self.busy);
         let (n_pes, notes) = (self.context.n_pes(), (self.context.parts().1.scratch + scratch::BYTES) as *mut Note);
         // SAFETY: the team's room in the control heap has these notes.
         let (own, all) = unsafe { (Sym::from_raw_parts(notes, 1), Sym::from_raw_parts(notes.add(1), n_pes)) };
@@ -69,31 +82,32 @@ impl Council {
         for start in (0..size_of::<T>().max(1)).step_by(note.part.len()) {
             let part = start..size_of::<T>().min(start + note.part.len());
             note.part[..part.len()].copy_from_slice(&bytemuck::bytes_of(&value)[part.clone()]);
-            self.context.put(own, &[note], self.context.my_pe())?;
+            // SAFETY: the notes are host memory. Peers read this one only during the call below.
+            unsafe { notes.write(note) };
             // Packets order no other access, and callers count on a barrier.
             self.context.fence()?;
             self.context.fcollect_as(call, all, own)?;
             self.context.fence()?;
             for (pe, value) in values.iter_mut().enumerate() {
-                let mut theirs = [Note::zeroed()];
-                self.context.get(&mut theirs, all.slice(pe..)?, self.context.my_pe())?;
-                self.check_alike(call, &note, pe, &theirs[0])?;
-                bytemuck::bytes_of_mut(value)[part.clone()].copy_from_slice(&theirs[0].part[..part.len()]);
+                // SAFETY: only that call writes these.
+                let theirs = unsafe { &*notes.add(1 + pe) };
+                if (note.call, note.bytes) != (theirs.call, theirs.bytes) {
+                    return Err(self.unlike(call, &note, pe, theirs));
+                }
+                bytemuck::bytes_of_mut(value)[part.clone()].copy_from_slice(&theirs.part[..part.len()]);
             }
         }
         Ok(values)
     }
 
-    fn check_alike(&self, call: Call, ours: &Note, pe: usize, theirs: &Note) -> Result<()> {
-        if (ours.call, ours.bytes) == (theirs.call, theirs.bytes) {
-            return Ok(());
-        }
+    #[cold]
+    fn unlike(&self, call: Call, ours: &Note, pe: usize, theirs: &Note) -> Error {
         let other = Call::numbered(theirs.call.into());
         let sizes =
             if other == call { format!(" with {} bytes, not {}", theirs.bytes, ours.bytes) } else { String::new() };
         let message =
             format!("PE {pe} called {other:?}{sizes}; every PE must make the same collective calls in the same order");
-        Err(self.pe().error(call, ErrorKind::Mismatch(message)))
+        self.pe().error(call, ErrorKind::Mismatch(message))
     }
 
     pub fn barrier(&self, call: Call) -> Result<()> {

@@ -59,13 +59,33 @@ impl Tile for Line {
     unsafe fn store(self, _: impl Arch, addr: usize) {
         unsafe { (addr as *mut Self).write_unaligned(self) }
     }
+    // A part moves word by word, which keeps the tile in registers. Through `memcpy` it would be
+    // written and read in pieces of different sizes, and each such load waits for the stores to finish.
     #[inline(always)]
     unsafe fn load_part(_: impl Arch, from: Local) -> Self {
-        unsafe { read_plain(from) }
+        let (whole, rest) = (from.bytes / 8, from.bytes % 8);
+        let last = if rest == 0 { 0 } else { unsafe { read_plain(from.part(whole * 8, rest)) } };
+        let mut words = [last; 8];
+        for (index, word) in words.iter_mut().enumerate() {
+            if index < whole {
+                *word = unsafe { read_plain(from.part(index * 8, 8)) };
+            }
+        }
+        Self(words)
     }
     #[inline(always)]
     unsafe fn store_part(self, _: impl Arch, to: Local) {
-        unsafe { write_plain(self, to) }
+        let mut last = None;
+        for (index, word) in self.0.into_iter().enumerate() {
+            if to.bytes < index * 8 + 8 {
+                last = Some(word);
+                break;
+            }
+            unsafe { write_plain(word, to.part(index * 8, 8)) };
+        }
+        if let Some(word) = last.filter(|_| !to.bytes.is_multiple_of(8)) {
+            unsafe { write_plain(word, to.part(to.bytes & !7, to.bytes % 8)) };
+        }
     }
 }
 

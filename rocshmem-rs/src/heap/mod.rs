@@ -70,7 +70,11 @@ impl Heap {
         // A buffer that queued work uses does not count as dropped yet.
         self.dropped.extend(pe.dropped.lock().extract_if(.., |start| !pe.is_held(*start..self.ends[start])));
         self.dropped.sort_unstable();
-        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize;
+        let digest = match self.dropped[..] {
+            [] => 1,
+            [start] => start,
+            _ => BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize,
+        };
         let all = council.gather(call, [bytes, align, digest])?;
         let kept = if all.iter().all(|theirs| theirs[2] == digest) {
             Vec::new()
