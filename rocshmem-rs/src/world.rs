@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rocshmem_core::backend::Watch;
-use rocshmem_core::{Call, Cause};
+use rocshmem_core::{Call, Cause, Context};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
@@ -47,6 +47,8 @@ pub struct World {
     team: Team,
     shared: Team,
     pub(crate) heap: Mutex<Heap>,
+    /// The context that buffers share, which keeps them small.
+    pub(crate) for_buffers: Arc<Context<Host>>,
     info: Info,
     #[cfg(feature = "mpi")]
     mpi: Option<crate::bootstrap::Started>,
@@ -91,8 +93,10 @@ impl World {
         let lookout = council.all_ok(Call::init, host.on_gpu.then(|| Lookout::start(pe)).transpose())?;
         let (Info { backend, device, heap_limit, .. }, nodes) = (&info, pe.nodes.count());
         tracing::info!(pe = shape.my_pe, n_pes = shape.n_pes, nodes, %backend, device, heap_limit, "init");
+        let team = Team::new(host.clone(), shape, WORLD_SLOT);
         Ok(Self {
-            team: Team::new(host.clone(), shape, WORLD_SLOT),
+            for_buffers: Arc::new(Context::clone(&team)),
+            team,
             shared: Team::new(host, Shape::node(pe), SHARED_SLOT),
             heap: Mutex::new(Heap::new(info.heap_limit)),
             info,

@@ -46,13 +46,12 @@ impl Drop for Allocations {
     }
 }
 
-/// Allocates `size` bytes with `alloc`, or returns null on every PE.
+/// Allocates `size` bytes with `alloc`, or returns null on every PE. Like `free`, it is a barrier that completes puts.
 fn allocate(routine: Routine, size: usize, alloc: impl FnOnce(&World) -> Result<Buffer<u8>>) -> Address {
     let session = routine.session();
     if size == 0 {
         return Address::NULL;
     }
-    routine.check(session.world.quiet());
     match alloc(&session.world) {
         Err(error) if error.cause().is_none() && !matches!(error.kind(), ErrorKind::Mismatch(_)) => {
             // Few programs test for null, and their crash would not say why.
@@ -84,7 +83,6 @@ fn free(routine: Routine, ptr: Address) {
     let session = routine.session();
     let buffer = session.allocations.by_address.write().remove(&ptr.0);
     let buffer = buffer.unwrap_or_else(|| not_allocated(routine, ptr));
-    routine.check(session.world.quiet());
     routine.check(session.world.free(buffer));
 }
 

@@ -54,6 +54,18 @@ pub(crate) fn wave_lanes(arch: impl Arch) -> u32 {
     arch.wave_size().min(arch.threads() - first)
 }
 
+/// `try_for_each`, which the host's compiler would leave out of line, with all that `step` uses copied to the stack.
+#[inline(always)]
+pub(crate) fn try_each<T>(
+    items: impl Iterator<Item = T>,
+    mut step: impl FnMut(T) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    for item in items {
+        step(item)?;
+    }
+    Ok(())
+}
+
 /// The part of a job that one launch does.
 ///
 /// A large collective is three launches, so that workgroups which never wait can move its data.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 use rocshmem_core::backend::Local;
 use rocshmem_core::{At, Context, Dest, Element, Integer, Source, Sym, WaitSet};
@@ -15,8 +16,8 @@ use crate::host::Host;
 /// Dropping it waits for nobody. Its memory is reused once every PE has dropped it, so PEs may drop
 /// their buffers in any order, and a peer's late put lands harmlessly.
 pub struct Buffer<T> {
-    context: Context<Host>,
-    offset: usize,
+    context: Arc<Context<Host>>,
+    addr: usize,
     len: usize,
     element: PhantomData<T>,
 }
@@ -24,15 +25,15 @@ pub struct Buffer<T> {
 impl<T: Element> Buffer<T> {
     /// # Safety
     /// The range must be an allocation that nothing else owns.
-    pub(super) unsafe fn new(context: &Context<Host>, offset: usize, len: usize) -> Self {
-        Self { context: context.clone(), offset, len, element: PhantomData }
+    pub(super) unsafe fn new(context: &Arc<Context<Host>>, offset: usize, len: usize) -> Self {
+        Self { context: context.clone(), addr: context.parts().0.layout.base + offset, len, element: PhantomData }
     }
 
     /// The whole buffer, as a view that a kernel can take.
     #[inline(always)]
     pub fn sym(&self) -> Sym<'_, T> {
         // SAFETY: the buffer owns the allocation and keeps the heap mapped.
-        unsafe { Sym::from_raw_parts((self.context.parts().0.layout.base + self.offset) as *mut T, self.len) }
+        unsafe { Sym::from_raw_parts(self.addr as *mut T, self.len) }
     }
 
     /// One element. The call that receives it checks the index.
@@ -79,7 +80,8 @@ impl<T: Element> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        self.context.parts().0.pe.dropped.lock().push(self.offset);
+        let host = self.context.parts().0;
+        host.pe.dropped.lock().push(self.addr - host.layout.base);
     }
 }
 

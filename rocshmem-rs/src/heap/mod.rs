@@ -210,6 +210,6 @@ impl World {
         let align = if align.is_power_of_two() { align.max(align_of::<T>()) } else { align };
         let (offset, used) = self.heap.lock().allocate(&self.council, len.saturating_mul(size_of::<T>()), align)?;
         // SAFETY: the range was allocated just now, for this length and alignment.
-        Ok((unsafe { Buffer::new(self, offset, len) }, used))
+        Ok((unsafe { Buffer::new(&self.for_buffers, offset, len) }, used))
     }
 }

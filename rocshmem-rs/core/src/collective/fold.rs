@@ -8,7 +8,7 @@ use crate::copy::Crew;
 use crate::element::Element;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::{Command, Job};
-use crate::lanes::{Lanes, Scope};
+use crate::lanes::{Lanes, Scope, try_each};
 use crate::operator::{Combine, Operator, Sum};
 use crate::round::{Round, Signature};
 use crate::sym::{Local, Sym};
@@ -97,16 +97,20 @@ impl<C: Combine> Fold<C> {
         unsafe {
             round.send_to_all(Local::heap(self.src, bytes), if self.mode == Mode::Scatter { bytes } else { 0 });
             let tiles = lanes.crew().indices(bytes.div_ceil(size_of::<A::Tile>()).max(1));
-            let received = tiles.map(|tile| tile * size_of::<A::Tile>()).try_for_each(|offset| {
-                let mut mine = A::Tile::zeroed();
-                self.across(
-                    #[inline(always)]
-                    |pe| Ok([round.mailbox(pe, me).receive(lanes, bytes, offset)?]),
-                    |pe, [tile]| mine = if pe == me { tile } else { mine },
-                )?;
-                mine.store_part(lanes.arch, Local::heap(self.dst, bytes).tile::<A::Tile>(offset));
-                Ok(())
-            });
+            let received = try_each(
+                tiles.map(|tile| tile * size_of::<A::Tile>()),
+                #[inline(always)]
+                |offset| {
+                    let mut mine = A::Tile::zeroed();
+                    self.across(
+                        #[inline(always)]
+                        |pe| Ok([round.mailbox(pe, me).receive(lanes, bytes, offset)?]),
+                        |pe, [tile]| mine = if pe == me { tile } else { mine },
+                    )?;
+                    mine.store_part(lanes.arch, Local::heap(self.dst, bytes).tile::<A::Tile>(offset));
+                    Ok(())
+                },
+            );
             round.finish_exchange(received)
         }
     }

@@ -5,7 +5,7 @@ use crate::context::{Check, Context, Engine};
 use crate::element::Element;
 use crate::fault::{Call, Cause, Fault};
 use crate::job::Job;
-use crate::lanes::{Lanes, Scope};
+use crate::lanes::{Lanes, Scope, try_each};
 use crate::round::{Round, Signature};
 use crate::strided::Strided;
 use crate::sym::{Local, Sym};
@@ -66,13 +66,17 @@ impl Job for Gather {
             if team.is_small(bytes) {
                 // A PE with nothing to send sends an empty message, so that all hear from all.
                 round.send_to_all(Local::heap(src, self.block_from(team.my_pe).bytes), src_step);
-                let received = round.pairs(bytes).try_for_each(|(sender, offset)| {
-                    let block = self.block_from(sender);
-                    if offset != 0 && block.bytes == 0 {
-                        return Ok(());
-                    }
-                    round.mailbox(sender, team.my_pe).deliver(lanes, block, offset)
-                });
+                let received = try_each(
+                    round.pairs(bytes),
+                    #[inline(always)]
+                    |(sender, offset)| {
+                        let block = self.block_from(sender);
+                        if offset != 0 && block.bytes == 0 {
+                            return Ok(());
+                        }
+                        round.mailbox(sender, team.my_pe).deliver(lanes, block, offset)
+                    },
+                );
                 return round.finish_exchange(received);
             }
             round.between_barriers(|_| {
