@@ -77,7 +77,9 @@ impl Watcher {
         Self { vectors: widest_vectors(), cores, next_look, next_report }
     }
 
-    pub fn set_cores(&self, cores: u32) {
+    /// # Safety
+    /// No other thread may have the PE yet.
+    pub unsafe fn set_cores(&self, cores: u32) {
         self.cores.store(cores, Relaxed);
     }
 }
@@ -88,7 +90,10 @@ impl Pe {
     /// With more threads than cores, the awaited one may need this very core, so waits do not spin.
     #[inline(always)]
     pub fn cpu(&self, threads: usize) -> Cpu<'_> {
-        let spins = if threads * self.control.n_pes <= self.watcher.cores.load(Relaxed) as usize { SPINS } else { 0 };
+        // An atomic load would stay in every call, even one that never waits.
+        // SAFETY: only init writes it, while the PE has one thread.
+        let cores = unsafe { self.watcher.cores.as_ptr().read() };
+        let spins = if threads * self.control.n_pes <= cores as usize { SPINS } else { 0 };
         // SAFETY: the instructions were detected.
         unsafe { Cpu::new(self, spins, self.watcher.vectors) }
     }

@@ -83,7 +83,9 @@ impl World {
         // A PE with bad settings has still joined, so that the others hear of it at once.
         council.all_ok(Call::init, config.settings().map(drop))?;
         if pe.net.is_none() {
-            pe.watcher.set_cores(count_cores(&council)?);
+            let cores = count_cores(&council)?;
+            // SAFETY: on one node, the PE starts no thread before this.
+            unsafe { pe.watcher.set_cores(cores) };
         }
         let (memory, info) = backend::open(&council)?;
         let host =

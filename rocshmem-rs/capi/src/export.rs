@@ -8,15 +8,22 @@
 macro_rules! export {
     ($(fn $($name:literal)+ ($routine:pat $(, $arg:ident: $type:ty)* $(,)?) $(-> $result:ty)? $body:block)+) => {$(
         const _: () = {
-            #[unsafe(export_name = concat!("p", $($name),+))]
-            extern "C" fn shifted($($arg: $type),*) $(-> $result)? {
+            // The compiler merges the two copies. If one called the other, that would be an indirect jump.
+            #[inline(always)]
+            #[allow(clippy::too_many_arguments, reason = "the specification sets them")]
+            fn body($($arg: $type),*) $(-> $result)? {
                 let $routine = $crate::routine::Routine(&concat!($($name),+));
                 $body
             }
 
+            #[unsafe(export_name = concat!("p", $($name),+))]
+            extern "C" fn shifted($($arg: $type),*) $(-> $result)? {
+                body($($arg),*)
+            }
+
             #[unsafe(export_name = concat!($($name),+))]
             extern "C" fn plain($($arg: $type),*) $(-> $result)? {
-                shifted($($arg),*)
+                body($($arg),*)
             }
         };
     )+};

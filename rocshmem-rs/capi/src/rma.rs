@@ -12,7 +12,9 @@ use crate::types::{Bits, bytes};
 
 #[inline(never)]
 pub extern "C" fn put(dest: Address, source: Pointer, bytes: usize, pe: c_int, request: Request) {
-    if let (Some((caller, dest)), Some(source)) = (request.direct(dest, bytes, pe), source.plain(bytes)) {
+    if let Some(source) = source.plain(bytes)
+        && let Some((caller, dest)) = request.direct(dest, bytes, pe)
+    {
         return caller.check(caller.put(dest, source, pe as usize));
     }
     out_of_line(move || {
@@ -23,7 +25,9 @@ pub extern "C" fn put(dest: Address, source: Pointer, bytes: usize, pe: c_int, r
 
 #[inline(never)]
 pub extern "C" fn get(dest: Pointer, source: Address, bytes: usize, pe: c_int, request: Request) {
-    if let (Some((caller, source)), Some(dest)) = (request.direct(source, bytes, pe), dest.plain(bytes)) {
+    if let Some(dest) = dest.plain(bytes)
+        && let Some((caller, source)) = request.direct(source, bytes, pe)
+    {
         return caller.check(caller.get(dest, source, pe as usize));
     }
     out_of_line(move || {

@@ -142,11 +142,16 @@ unsafe impl Arch for Cpu<'_> {
         let (dst, src, bytes) = (dst.addr as *mut u8, src.addr as *const u8, src.bytes);
         // SAFETY: the caller vouches for both ranges, and whoever made this value for the instructions.
         unsafe {
+            // For these lengths, a call would cost more than the copy.
+            if (8..=16).contains(&bytes) {
+                let ends = [0, bytes - 8].map(|at| (at, src.add(at).cast::<u64>().read_unaligned()));
+                return ends.into_iter().for_each(|(at, word)| dst.add(at).cast::<u64>().write_unaligned(word));
+            }
             #[cfg(target_arch = "x86_64")]
             if bytes >= super::streaming::SHORTEST && self.vectors >= Vectors::Avx2 {
                 return super::streaming::copy_long(dst, src, bytes);
             }
-            copy_bytes(dst, src, bytes);
+            core::ptr::copy(src, dst, bytes);
         }
     }
 
@@ -172,22 +177,6 @@ unsafe impl Arch for Cpu<'_> {
                 Vectors::Avx2 => avx2(work),
                 Vectors::Avx512 => avx512(work),
             }
-        }
-    }
-}
-
-/// `memmove`, without the call for the lengths where the call would cost more than the copy.
-#[inline(always)]
-unsafe fn copy_bytes(dst: *mut u8, src: *const u8, bytes: usize) {
-    // SAFETY: the caller vouches for both ranges, and the two words lie inside them.
-    unsafe {
-        if (8..=16).contains(&bytes) {
-            let ends = [0, bytes - 8].map(|at| (at, src.add(at).cast::<u64>().read_unaligned()));
-            for (at, word) in ends {
-                dst.add(at).cast::<u64>().write_unaligned(word);
-            }
-        } else {
-            core::ptr::copy(src, dst, bytes);
         }
     }
 }
