@@ -1,5 +1,6 @@
 //! The state of one PE, which its world, teams, buffers and modules share.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -37,7 +38,7 @@ pub(crate) struct Pe {
     pub hub: Hub,
     pub settings: Settings,
     /// Offsets of buffers dropped since the last collective allocation.
-    pub dropped: Mutex<Vec<usize>>,
+    pub dropped: Mutex<Vec<Range<usize>>>,
     /// One bit for each team slot in use.
     pub team_slots: Mutex<u128>,
     pub holds: Holds,

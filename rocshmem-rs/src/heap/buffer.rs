@@ -81,7 +81,8 @@ impl<T: Element> Buffer<T> {
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         let host = self.context.parts().0;
-        host.pe.dropped.lock().push(self.addr - host.layout.base);
+        let start = self.addr - host.layout.base;
+        host.pe.dropped.lock().push(start..start + super::room_for(self.len * size_of::<T>()));
     }
 }
 

@@ -46,14 +46,17 @@ impl Layout {
     }
 }
 
+/// The length of the allocation that holds `bytes`.
+fn room_for(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of(GRANULE)
+}
+
 /// The allocator's state.
 pub(crate) struct Heap {
     free: RangeAllocator<usize>,
     limit: usize,
-    /// The end of each allocation, by its start.
-    ends: BTreeMap<usize, usize>,
     /// Allocations that this PE has dropped, and some peer may still use, in order.
-    dropped: Vec<usize>,
+    dropped: Vec<Range<usize>>,
     /// No allocation has ever reached past this offset.
     high_water: usize,
 }
@@ -61,18 +64,18 @@ pub(crate) struct Heap {
 impl Heap {
     pub fn new(limit: usize) -> Self {
         let free = RangeAllocator::new(FIRST_OFFSET..FIRST_OFFSET + limit.next_multiple_of(GRANULE));
-        Self { free, limit, ends: BTreeMap::new(), dropped: Vec::new(), high_water: FIRST_OFFSET }
+        Self { free, limit, dropped: Vec::new(), high_water: FIRST_OFFSET }
     }
 
     /// Frees the allocations that all PEs have dropped. It fails unless all make the same request.
     fn meet(&mut self, council: &Council, call: Call, [bytes, align]: [usize; 2]) -> Result<()> {
         let pe = council.pe();
         // A buffer that queued work uses does not count as dropped yet.
-        self.dropped.extend(pe.dropped.lock().extract_if(.., |start| !pe.is_held(*start..self.ends[start])));
-        self.dropped.sort_unstable();
+        self.dropped.extend(pe.dropped.lock().extract_if(.., |range| !pe.is_held(range.clone())));
+        self.dropped.sort_unstable_by_key(|range| range.start);
         let digest = match self.dropped[..] {
             [] => 1,
-            [start] => start,
+            [Range { start, .. }] => start,
             _ => BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.dropped) as usize,
         };
         let all = council.gather(call, [bytes, align, digest])?;
@@ -81,9 +84,9 @@ impl Heap {
         } else {
             self.not_dropped_by_all(council, call)?
         };
-        while let Some(start) = self.dropped.pop() {
-            tracing::debug!(pe = council.pe().number(), offset = start, "free");
-            self.release(start);
+        while let Some(range) = self.dropped.pop() {
+            tracing::debug!(pe = council.pe().number(), offset = range.start, "free");
+            self.free.free_range(range);
         }
         self.dropped.extend(kept);
         if all.iter().all(|theirs| theirs[..2] == [bytes, align]) {
@@ -95,21 +98,16 @@ impl Heap {
     }
 
     /// Takes out the dropped allocations that are missing from some PE's list.
-    fn not_dropped_by_all(&mut self, council: &Council, call: Call) -> Result<Vec<usize>> {
+    fn not_dropped_by_all(&mut self, council: &Council, call: Call) -> Result<Vec<Range<usize>>> {
         let most = council.gather(call, self.dropped.len())?.into_iter().max().unwrap_or(0);
         let mut votes = BTreeMap::new();
-        let mut own = self.dropped.iter().copied();
+        let mut own = self.dropped.iter().map(|range| range.start);
         for _ in (0..most).step_by(3) {
             for start in council.gather(call, [(); 3].map(|()| own.next().unwrap_or(0)))?.into_iter().flatten() {
                 *votes.entry(start).or_insert(0) += 1;
             }
         }
-        Ok(self.dropped.extract_if(.., |start| votes[start] != council.context.n_pes()).collect())
-    }
-
-    fn release(&mut self, start: usize) {
-        let end = self.ends.remove(&start).expect("only allocations are dropped");
-        self.free.free_range(start..end);
+        Ok(self.dropped.extract_if(.., |range| votes[&range.start] != council.context.n_pes()).collect())
     }
 
     /// Returns the allocation's offset, and how many of its first bytes may hold old data.
@@ -123,18 +121,17 @@ impl Heap {
         }
 
         let range = (bytes <= self.limit)
-            .then(|| self.free.allocate_range_aligned(bytes.max(1).next_multiple_of(GRANULE), align).ok())
+            .then(|| self.free.allocate_range_aligned(room_for(bytes), align).ok())
             .flatten()
             .ok_or_else(|| {
                 let free = self.free.total_available().min(self.limit);
                 pe.error(call, ErrorKind::HeapExhausted { requested: bytes, free, limit: self.limit })
             })?;
-        self.ends.insert(range.start, range.end);
         let used = match pe.gpu() {
             Some(gpu) => council
                 .by_node(call, |node| gpu.heaps.grow(node, call, range.end))
                 .map(|()| bytes)
-                .inspect_err(|_| self.release(range.start))?,
+                .inspect_err(|_| self.free.free_range(range.clone()))?,
             // Host pages start zeroed, and zeroing them again would make them resident.
             None => self.high_water.saturating_sub(range.start).min(bytes),
         };
