@@ -124,12 +124,6 @@ impl Job for Message {
     unsafe fn run<A: Arch, S: Scope>(self, lanes: Lanes<A, S>) -> Result<u64, Fault> {
         lanes.sync();
         let tiles = Mailbox::tiles::<A::Tile>(self.data.bytes);
-        if A::ON_HOST && self.receive && tiles > 1 {
-            // Polling right behind the sender would take each cache line from it while it writes there.
-            let last = (tiles - 1) * size_of::<A::Tile>();
-            // SAFETY: the caller's promise.
-            lanes.all_ok(unsafe { self.mailbox.receive(lanes, self.data.bytes, last) })?;
-        }
         let outcome = lanes.crew().indices(tiles).try_for_each(|index| {
             let offset = index * size_of::<A::Tile>();
             // SAFETY: the caller's promise.
