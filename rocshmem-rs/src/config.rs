@@ -1,14 +1,15 @@
 //! Settings, from the program or the environment.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt};
 
 use tracing::level_filters::LevelFilter;
 
 use crate::backend::gpu::driver::Vendor;
 use crate::error::ErrorKind;
+use crate::parse::{parse_number, parse_seconds, parse_size, parse_standard_size, parse_switch, variable};
 
 /// Where the heap lives and kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,52 +46,6 @@ impl FromStr for Backend {
         let known = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
         known.map(|&(backend, _)| backend).ok_or_else(|| "use auto, cpu, sim, cuda or hip".into())
     }
-}
-
-/// Reads a number of bytes such as `4096`, `512M`, `1.5g` or `2 GiB`. Suffixes are powers of 1024.
-pub fn parse_size(text: &str) -> Result<usize, String> {
-    match parse_size::Config::new().with_binary().parse_size(text.trim()) {
-        Ok(bytes) => Ok(bytes as usize),
-        Err(error) => Err(format!("{error}; use a size such as 4096, 512M or 1.5GiB")),
-    }
-}
-
-/// A size as OpenSHMEM spells it: it may start with a point, and whatever follows the multiplier is ignored.
-fn parse_standard_size(text: &str) -> Result<usize, String> {
-    let text = text.trim();
-    let end = text.find(|letter| "kKmMgGtT".contains(letter)).map_or(text.len(), |at| at + 1);
-    parse_size(&format!("{}{}", if text.starts_with('.') { "0" } else { "" }, &text[..end]))
-}
-
-/// Reads a positive number of seconds such as `30`, `0.5` or `10s`.
-pub fn parse_seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.trim().trim_end_matches(['s', 'S']).trim_end().parse().ok();
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "use a positive number of seconds".into())
-}
-
-pub(crate) fn parse_number<T: FromStr>(text: &str) -> Result<T, String> {
-    text.trim().parse().map_err(|_| "use a whole number".into())
-}
-
-/// Reads `1`, `0`, or a word for either.
-#[doc(hidden)]
-pub fn parse_switch(text: &str) -> Result<bool, String> {
-    match text.trim().to_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
-        _ => Err("use 1 or 0".into()),
-    }
-}
-
-/// An environment variable's value. An empty one counts as unset.
-pub(crate) fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, ErrorKind> {
-    let text = env::var_os(name).unwrap_or_default();
-    let text = text.to_string_lossy();
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    parse(&text).map(Some).map_err(|why| ErrorKind::Invalid(format!("{name}={text:?} is not valid: {why}")))
 }
 
 /// How a PE picks its GPU.
@@ -240,40 +195,6 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_as_people_type_them() {
-        for (text, bytes) in
-            [("1073741824", 1 << 30), ("512M", 512 << 20), ("1.5g", 3 << 29), (" 2 GiB ", 2 << 30), ("4kb", 4096)]
-        {
-            assert_eq!(parse_size(text), Ok(bytes), "{text}");
-        }
-        for text in ["", "-1", "lots", "1.5.2M", "99999999999T"] {
-            assert!(parse_size(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn sizes_as_the_standard_spells_them() {
-        for (text, bytes) in [(".5m", 512 << 10), ("20kk", 20 << 10), ("3.1M", 3250586), ("2 GiB", 2 << 30)] {
-            assert_eq!(parse_standard_size(text), Ok(bytes), "{text}");
-        }
-        assert!(parse_standard_size("m").is_err());
-    }
-
-    #[test]
-    fn seconds_as_people_type_them() {
-        assert_eq!(parse_seconds(" 0.5 s"), Ok(Duration::from_millis(500)));
-        for text in ["0", "-3", "nan", "inf", "5ms"] {
-            assert!(parse_seconds(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn switches_as_people_type_them() {
-        assert_eq!(["1", " Yes ", "OFF", "0"].map(parse_switch), [true, true, false, false].map(Ok));
-        assert!(parse_switch("2").is_err());
-    }
 
     #[test]
     fn back_ends_read_back() {

@@ -67,6 +67,7 @@ mod mapping;
 mod mismatch;
 mod module;
 mod net;
+mod parse;
 mod pe;
 mod sign;
 mod stream;
@@ -77,7 +78,7 @@ mod world;
 #[doc(hidden)]
 pub use backend::gpu::driver;
 pub use bootstrap::{Placement, UniqueId, launched_pe, launched_pes};
-pub use config::{Backend, Config, parse_seconds, parse_size, parse_switch};
+pub use config::{Backend, Config};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use heap::Buffer;
@@ -87,6 +88,7 @@ pub use launcher::run_processes;
 pub use module::{Grid, Module};
 #[cfg(feature = "mpi")]
 pub use mpi;
+pub use parse::{parse_seconds, parse_size, parse_switch};
 pub use rocshmem_core::{
     And, Arch, Arg, At, AtomicInteger, AtomicNumber, Call, Cause, Cmp, Complex, Context, Ctx, Dest, Element, Engine,
     Entry, Except, Fault, Group, Integer, Kernel, Kind, Lock, Max, Min, Number, Op, Operand, Operator, Or, Packet,

@@ -186,7 +186,6 @@ fn a_killed_launcher_leaves_no_pe() {
     }
 }
 
-/// `scripts/test` runs this in builds with and without MPI.
 #[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "skipped: it needs mpirun")]
 fn mpirun_starts_one_job_of_four() {

@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::BorrowedFd;
 
 use super::{Placement, UniqueId, init_error, needs_mpi};
-use crate::config::{parse_number, variable};
 use crate::error::Result;
 use crate::launcher;
+use crate::parse::{parse_number, variable};
 
 /// The variables of one kind of launcher.
 struct Convention {

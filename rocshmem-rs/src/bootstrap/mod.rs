@@ -53,7 +53,8 @@ impl FromStr for UniqueId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = u128::from_str_radix(text.trim(), 16).ok().filter(|_| text.trim().len() == 32);
+        let text = text.trim();
+        let number = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == 32 && !text.starts_with('+'));
         number.map(|number| Self(number.to_be_bytes())).ok_or_else(|| "a unique id is 32 hexadecimal digits".into())
     }
 }
