@@ -14,8 +14,8 @@ use crate::heap::HOST_ALIGN;
 
 /// A mapping whose start is aligned to [`HOST_ALIGN`].
 pub(crate) struct Mapping {
-    reserved: usize,
-    reserved_bytes: usize,
+    start: usize,
+    bytes: usize,
     file: OwnedFd,
 }
 
@@ -32,12 +32,17 @@ impl Mapping {
     }
 
     fn map(file: OwnedFd, bytes: usize) -> rustix::io::Result<Self> {
-        let reserved_bytes = bytes + HOST_ALIGN;
-        // SAFETY: the kernel picks the reservation, and the file replaces only a part of it.
+        // A whole number of pages of any size.
+        let bytes = bytes.next_multiple_of(64 << 10);
+        // SAFETY: the kernel picks the reservation, and only parts of it are unmapped or replaced.
         unsafe {
-            let reserved = mmap_anonymous(null_mut(), reserved_bytes, ProtFlags::empty(), MapFlags::PRIVATE)?;
-            let mapping = Self { reserved: reserved as usize, reserved_bytes, file };
-            let (start, file) = (mapping.start() as *mut c_void, &mapping.file);
+            let reserved = mmap_anonymous(null_mut(), bytes + HOST_ALIGN, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let before = reserved.align_offset(HOST_ALIGN);
+            let start = reserved.byte_add(before);
+            // The slack would count against `ulimit -v`. An empty range is refused, which does no harm.
+            let _ = (munmap(reserved, before), munmap(start.byte_add(bytes), HOST_ALIGN - before));
+            let mapping = Self { start: start as usize, bytes, file };
+            let file = &mapping.file;
             mmap(start, bytes, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED, file, 0)?;
             // A core dump would touch, and so allocate, every page.
             madvise(start, bytes, Advice::LinuxDontDump)?;
@@ -46,18 +51,18 @@ impl Mapping {
     }
 
     pub fn start(&self) -> usize {
-        self.reserved.next_multiple_of(HOST_ALIGN)
+        self.start
     }
 
     /// The file, and the addresses at which it is mapped.
     pub fn file(&self) -> (BorrowedFd<'_>, Range<usize>) {
-        (self.file.as_fd(), self.start()..self.start() + self.reserved_bytes - HOST_ALIGN)
+        (self.file.as_fd(), self.start..self.start + self.bytes)
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: whatever holds an address in the mapping also keeps it alive. Unmapping a whole mapping cannot fail.
-        let _ = unsafe { munmap(self.reserved as *mut c_void, self.reserved_bytes) };
+        let _ = unsafe { munmap(self.start as *mut c_void, self.bytes) };
     }
 }

@@ -126,7 +126,10 @@ fn open_host(council: &Council, backend: Backend) -> Result<(Memory, Info)> {
     let process = std::process::id();
     let mappings = council.gather(call, process)?.into_iter().filter(|&theirs| theirs == process).count();
     let addresses = getrlimit(Resource::As).current.map_or(usize::MAX, |most| most as usize / 2 / mappings);
-    let share = host_memory().min(addresses) / n_pes;
+    let widest = (addresses / n_pes / HOST_ALIGN).max(1) * HOST_ALIGN;
+    let overhead = Layout::stride_for(0, n_pes).map_err(|kind| pe.error(call, kind))?;
+    let share = (host_memory() / n_pes).min(widest - overhead);
+
     let heap_limit =
         council.gather(call, pe.settings.heap_size.unwrap_or(share).saturating_add(pe.settings.reserved))?[0];
     let stride = Layout::stride_for(heap_limit, n_pes).map_err(|kind| pe.error(call, kind))?;

@@ -4,6 +4,7 @@
 //! target applies them as its own PEs would. A thread that waits moves the messages itself, which
 //! saves it a hand-off; while none does, a progress thread serves the kernels and the other nodes.
 
+mod bytes;
 mod collective;
 mod engine;
 mod fabric;

@@ -3,6 +3,7 @@
 use rocshmem_core::backend::{Local, Rows, StridedTransfer, Transfer};
 use rocshmem_core::{Call, Strided};
 
+use super::bytes::Bytes;
 use crate::error::Result;
 use crate::pe::{Pe, Space};
 
@@ -44,8 +45,8 @@ impl Side {
 
     /// # Safety
     /// The rows must be valid.
-    pub unsafe fn read(self, pe: &Pe, call: Call) -> Result<Vec<u8>> {
-        let mut packed = Vec::with_capacity(self.bytes());
+    pub unsafe fn read(self, pe: &Pe, call: Call) -> Result<Bytes> {
+        let mut packed = Bytes::with_capacity(self.bytes());
         // SAFETY: the caller's promise, and the copy fills the vector.
         unsafe {
             self.packed_at(packed.as_mut_ptr(), self.bytes()).fill_from(self, pe, call)?;

@@ -9,6 +9,7 @@ use rocshmem_core::{Kind, Reduction};
 use super::leaders::Leaders;
 use super::{Member, parts};
 use crate::error::Result;
+use crate::net::bytes::Bytes;
 
 /// Up to this many bytes from all other nodes, each leader takes them all. Beyond, each combines one slice.
 const GATHER_ALL: usize = 64 << 10;
@@ -20,14 +21,14 @@ struct Folder<'a> {
 
 impl Folder<'_> {
     /// `None` is the total of nothing.
-    fn add(&self, total: &mut Option<Vec<u8>>, next: Vec<u8>) {
+    fn add(&self, total: &mut Option<Bytes>, next: Bytes) {
         match total {
             Some(total) => self.combine.accumulate(self.leaders.pe.cpu(1), total, &next),
             None => *total = Some(next),
         }
     }
 
-    fn total(&self, terms: impl IntoIterator<Item = Result<Vec<u8>>>) -> Result<Option<Vec<u8>>> {
+    fn total(&self, terms: impl IntoIterator<Item = Result<Bytes>>) -> Result<Option<Bytes>> {
         let mut total = None;
         for term in terms {
             self.add(&mut total, term?);
@@ -36,8 +37,8 @@ impl Folder<'_> {
     }
 
     /// The nodes' blocks, each of which must have the length that `bytes` gives for its node.
-    fn checked(&self, blocks: Vec<Vec<u8>>, bytes: impl Fn(usize) -> usize) -> impl Iterator<Item = Result<Vec<u8>>> {
-        let check = move |(node, block): (usize, Vec<u8>)| {
+    fn checked(&self, blocks: Vec<Bytes>, bytes: impl Fn(usize) -> usize) -> impl Iterator<Item = Result<Bytes>> {
+        let check = move |(node, block): (usize, Bytes)| {
             if block.len() == bytes(node) { Ok(block) } else { Err(self.leaders.garbled(node)) }
         };
         blocks.into_iter().enumerate().map(check)
@@ -48,7 +49,7 @@ impl Folder<'_> {
         &self,
         own: &[u8],
         slice: impl Fn(usize) -> Range<usize>,
-    ) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
+    ) -> Result<impl Iterator<Item = Result<Bytes>>> {
         let (nodes, bytes) = (self.leaders.nodes.len(), slice(self.leaders.own).len());
         let blocks =
             self.leaders.alltoall((0..nodes).map(|node| own[slice(node)].into()).collect(), own.len() / nodes)?;
@@ -56,7 +57,7 @@ impl Folder<'_> {
     }
 
     /// The total over all nodes of what each passes, or for a scan over the nodes before this one.
-    fn across(&self, own: Vec<u8>, scans: bool) -> Result<Option<Vec<u8>>> {
+    fn across(&self, own: Bytes, scans: bool) -> Result<Option<Bytes>> {
         let (leaders, nodes, bytes) = (self.leaders, self.leaders.nodes.len(), own.len());
         if nodes == 2 || bytes * (nodes - 1) <= GATHER_ALL {
             return self.total(self.checked(leaders.allgather(own)?, |_| bytes).take(if scans {
@@ -82,7 +83,7 @@ impl Folder<'_> {
         if scans && leaders.own == 0 {
             return Ok(None);
         }
-        Ok(Some(self.checked(slices, |node| slice(node).len()).collect::<Result<Vec<_>>>()?.concat()))
+        Ok(Some(Bytes::concat(&self.checked(slices, |node| slice(node).len()).collect::<Result<Vec<_>>>()?)))
     }
 }
 

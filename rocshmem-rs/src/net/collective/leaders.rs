@@ -7,6 +7,7 @@ use rocshmem_core::{Call, Cause};
 
 use super::Heading;
 use crate::error::{Error, Result};
+use crate::net::bytes::Bytes;
 use crate::net::order::Order;
 use crate::pe::Pe;
 
@@ -14,8 +15,9 @@ use crate::pe::Pe;
 const DIRECT: usize = 16 << 10;
 
 /// Joins blocks, each after its length.
-pub(super) fn pack<'a>(blocks: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut packed = Vec::new();
+pub(super) fn pack<'a>(blocks: impl IntoIterator<Item = &'a [u8]>) -> Bytes {
+    let blocks = Vec::from_iter(blocks);
+    let mut packed = Bytes::with_capacity(blocks.iter().map(|block| size_of::<usize>() + block.len()).sum());
     for block in blocks {
         packed.extend_from_slice(&block.len().to_le_bytes());
         packed.extend_from_slice(block);
@@ -57,8 +59,8 @@ impl Leaders<'_> {
         self.pe.fail(self.call.fault(Cause::Garbled { pe: self.leader(self.nodes.len() - self.own + node) }))
     }
 
-    fn send<'a>(&'a self, distance: usize, blocks: impl Iterator<Item = &'a Vec<u8>>) -> Result<()> {
-        let letter = pack([bytemuck::bytes_of(&self.heading)].into_iter().chain(blocks.map(Vec::as_slice)));
+    fn send<'a>(&'a self, distance: usize, blocks: impl Iterator<Item = &'a Bytes>) -> Result<()> {
+        let letter = pack([bytemuck::bytes_of(&self.heading)].into_iter().chain(blocks.map(Bytes::as_ref)));
         let net = self.pe.net();
         // SAFETY: the letter outlives the order.
         unsafe { net.fulfil(self.pe, Order::mail(self.call, self.leader(distance), self.channel, &letter)) }?;
@@ -66,13 +68,13 @@ impl Leaders<'_> {
     }
 
     /// The `count` blocks from the leader `distance` nodes before this one.
-    fn receive(&self, distance: usize, count: usize) -> Result<Vec<Vec<u8>>> {
+    fn receive(&self, distance: usize, count: usize) -> Result<Vec<Bytes>> {
         let (net, back) = (self.pe.net(), self.nodes.len() - distance);
         let from = self.leader(back);
         let letter = net.wait(self.pe, self.call, || Ok(net.post.take(self.channel, from)))?;
         let garbled = || self.garbled(self.own + back);
         self.heading.expect(self.pe, from, Heading::of_letter(&letter).ok_or_else(garbled)?)?;
-        Ok(unpack(&letter, 1 + count).ok_or_else(garbled)?[1..].iter().map(|block| block.to_vec()).collect())
+        Ok(unpack(&letter, 1 + count).ok_or_else(garbled)?[1..].iter().map(|&block| block.into()).collect())
     }
 
     /// The distances 1, 2, 4 and so on, below the number of nodes.
@@ -81,14 +83,14 @@ impl Leaders<'_> {
     }
 
     /// Puts in node order the blocks of the nodes 0, 1, 2 and so on before this one.
-    fn by_node(&self, mut blocks: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    fn by_node(&self, mut blocks: Vec<Bytes>) -> Vec<Bytes> {
         blocks.reverse();
         blocks.rotate_right(self.own + 1);
         blocks
     }
 
     /// Every node's `block`, by Bruck's algorithm. With empty blocks it is a dissemination barrier.
-    pub fn allgather(&self, block: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    pub fn allgather(&self, block: Bytes) -> Result<Vec<Bytes>> {
         let mut blocks = vec![block];
         for distance in self.doublings() {
             let count = distance.min(self.nodes.len() - distance);
@@ -100,7 +102,7 @@ impl Leaders<'_> {
 
     /// Sends each node its block, and returns each node's for this one. All nodes pass the same
     /// `typical` length of a block.
-    pub fn alltoall(&self, mut blocks: Vec<Vec<u8>>, typical: usize) -> Result<Vec<Vec<u8>>> {
+    pub fn alltoall(&self, mut blocks: Vec<Bytes>, typical: usize) -> Result<Vec<Bytes>> {
         let nodes = self.nodes.len();
         blocks.rotate_left(self.own);
         if typical >= DIRECT {

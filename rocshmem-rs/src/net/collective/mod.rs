@@ -20,6 +20,7 @@ pub(super) use proxies::Proxies;
 use rocshmem_core::backend::{Barrier, Command, Job, Local, Members, Rows, Signature, scratch};
 use rocshmem_core::{Call, Cause};
 
+use super::bytes::Bytes;
 use super::side::Side;
 use crate::council;
 use crate::error::Result;
@@ -106,7 +107,7 @@ impl<J> Member<'_, J> {
 
     /// # Safety
     /// The range must be one of the job's.
-    unsafe fn read(&self, addr: usize, bytes: usize) -> Result<Vec<u8>> {
+    unsafe fn read(&self, addr: usize, bytes: usize) -> Result<Bytes> {
         // SAFETY: the caller's promise.
         unsafe { self.range(Local::heap(addr, bytes)).read(self.pe, self.call) }
     }
@@ -187,7 +188,7 @@ unsafe fn lead(pe: &Pe, space: Space, call: Call, command: &Command, channel: us
                 seats.zip(received).for_each(|(seat, count)| (*seat).result = count as u64);
                 Ok(())
             }
-            _ => leaders.allgather(Vec::new()).map(drop),
+            _ => leaders.allgather(Bytes::default()).map(drop),
         }
     }
 }

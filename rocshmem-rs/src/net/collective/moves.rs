@@ -9,10 +9,11 @@ use rocshmem_core::backend::{Alltoalls, EVERY_PE, Gather, Local, Rows, StridedTr
 use super::leaders::{Leaders, pack, unpack};
 use super::{Member, parts};
 use crate::error::Result;
+use crate::net::bytes::Bytes;
 
 /// Given each member's block for each PE of the team, returns each member's block from each PE.
 /// Blocks have `bytes` each, if that is known.
-fn transpose(leaders: &Leaders<'_>, sent: &[Vec<&[u8]>], bytes: Option<usize>) -> Result<Vec<Vec<Vec<u8>>>> {
+fn transpose(leaders: &Leaders<'_>, sent: &[Vec<&[u8]>], bytes: Option<usize>) -> Result<Vec<Vec<Bytes>>> {
     let for_node =
         |node: &std::ops::Range<usize>| pack(node.clone().flat_map(|to| sent.iter().map(move |blocks| blocks[to])));
     let width = leaders.team.n_pes as usize / leaders.nodes.len();
@@ -22,7 +23,7 @@ fn transpose(leaders: &Leaders<'_>, sent: &[Vec<&[u8]>], bytes: Option<usize>) -
         let sized = |blocks: &Vec<&[u8]>| blocks.iter().all(|block| bytes.is_none_or(|bytes| block.len() == bytes));
         let blocks = unpack(packed, sent.len() * node.len()).filter(sized).ok_or_else(|| leaders.garbled(index))?;
         for (received, blocks) in received.iter_mut().zip(blocks.chunks(node.len())) {
-            received.extend(blocks.iter().map(|block| block.to_vec()));
+            received.extend(blocks.iter().map(|&block| Bytes::from(block)));
         }
     }
     Ok(received)
@@ -40,7 +41,9 @@ unsafe fn exchange<J>(leaders: &Leaders<'_>, members: &[Member<'_, J>], sides: i
         let bytes = sources[0].len() / n_pes;
         let sent: Vec<_> = sources.iter().map(|source| source.chunks(bytes).collect()).collect();
         let mut received = members.iter().zip(transpose(leaders, &sent, Some(bytes))?);
-        received.try_for_each(|(member, blocks)| member.side(sides(&member.job)[0]).write(pe, call, &blocks.concat()))
+        received.try_for_each(|(member, blocks)| {
+            member.side(sides(&member.job)[0]).write(pe, call, &Bytes::concat(&blocks))
+        })
     }
 }
 
@@ -55,12 +58,12 @@ pub(super) unsafe fn gather(leaders: &Leaders<'_>, members: &[Member<'_, Gather>
         }
         let bytes_of = |pe: usize| first.block_from(pe as u32).bytes.min(block);
         let own = members.iter().map(|member| member.read(member.job.src + start, bytes_of(member.number)));
-        let all = leaders.allgather(own.collect::<Result<Vec<_>>>()?.concat())?;
+        let all = leaders.allgather(Bytes::concat(&own.collect::<Result<Vec<_>>>()?))?;
         let expected = leaders.nodes.iter().map(|node| node.clone().map(bytes_of).sum::<usize>());
         if let Some(node) = expected.zip(&all).position(|(bytes, block)| block.len() != bytes) {
             return Err(leaders.garbled(node));
         }
-        let all = all.concat();
+        let all = Bytes::concat(&all);
         members.iter().try_for_each(|member| member.side(rows(member.job.dst)).write(leaders.pe, leaders.call, &all))
     })
 }
@@ -73,7 +76,7 @@ fn strided_sides(Alltoalls { team, dst, src, shape, .. }: Alltoalls) -> Option<[
 
 pub(super) unsafe fn alltoalls(leaders: &Leaders<'_>, members: &[Member<'_, Alltoalls>]) -> Result<()> {
     if strided_sides(members[0].job).is_none() {
-        return leaders.allgather(Vec::new()).map(drop);
+        return leaders.allgather(Bytes::default()).map(drop);
     }
     // SAFETY: the caller's promise.
     unsafe { exchange(leaders, members, |&job| strided_sides(job).expect("the signatures are equal")) }
@@ -90,7 +93,7 @@ pub(super) unsafe fn varied(leaders: &Leaders<'_>, members: &[Member<'_, Varied>
         };
         if members[0].job.sends == 0 {
             let own = members.iter().map(|member| member.read(member.job.src, member.job.src_len * unit));
-            let all = leaders.allgather(own.collect::<Result<Vec<_>>>()?.concat())?.concat();
+            let all = Bytes::concat(&leaders.allgather(Bytes::concat(&own.collect::<Result<Vec<_>>>()?))?);
             return members
                 .iter()
                 .map(|member| deliver(member, Span { start: 0, len: all.len() / unit }, &all))
@@ -113,7 +116,7 @@ pub(super) unsafe fn varied(leaders: &Leaders<'_>, members: &[Member<'_, Varied>
             spans(member, member.job.sends)?.into_iter().map(read).collect::<Result<Vec<_>>>()
         };
         let blocks = members.iter().map(blocks_of).collect::<Result<Vec<_>>>()?;
-        let sent: Vec<_> = blocks.iter().map(|blocks| blocks.iter().map(Vec::as_slice).collect()).collect();
+        let sent: Vec<_> = blocks.iter().map(|blocks| blocks.iter().map(Bytes::as_ref).collect()).collect();
         let received = members.iter().zip(transpose(leaders, &sent, None)?).map(|(member, blocks)| {
             spans(member, member.job.receives)?
                 .into_iter()

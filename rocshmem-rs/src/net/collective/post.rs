@@ -4,10 +4,12 @@ use std::collections::{HashMap, VecDeque};
 
 use parking_lot::Mutex;
 
+use crate::net::bytes::Bytes;
+
 #[derive(Default)]
 struct Pile {
-    whole: VecDeque<Vec<u8>>,
-    partial: Vec<u8>,
+    whole: VecDeque<Bytes>,
+    partial: Bytes,
 }
 
 /// By channel and sender. Members make a team's collectives in one order, so letters need no numbers.
@@ -18,13 +20,13 @@ impl Post {
     pub fn deliver(&self, channel: usize, from: usize, part: &[u8], last: bool) {
         let mut piles = self.0.lock();
         let pile = piles.entry((channel, from)).or_default();
-        pile.partial.extend_from_slice(part);
+        pile.partial.add(part);
         if last {
             pile.whole.push_back(std::mem::take(&mut pile.partial));
         }
     }
 
-    pub fn take(&self, channel: usize, from: usize) -> Option<Vec<u8>> {
+    pub fn take(&self, channel: usize, from: usize) -> Option<Bytes> {
         self.0.lock().get_mut(&(channel, from))?.whole.pop_front()
     }
 
@@ -36,5 +38,12 @@ impl Post {
             .filter(|(key, _)| key.0 == channel)
             .filter_map(|(key, pile)| Some((key.1, read(pile.whole.front()?)?)))
             .min_by_key(|&(from, _)| from)
+    }
+}
+
+impl Drop for Post {
+    fn drop(&mut self) {
+        self.0.get_mut().clear();
+        Bytes::release_spare();
     }
 }
