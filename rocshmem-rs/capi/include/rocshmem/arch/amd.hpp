@@ -62,15 +62,11 @@ ROCSHMEM_DEVICE void trap() { asm volatile("s_trap 2\n\ts_endpgm" ::: "memory");
     __builtin_trap();
 }
 
-/// HIP picks each mapping's address, so an entry in `Members` is the address of a row in a table of distances.
-template <class Scope> ROCSHMEM_DEVICE bool is_local(const void *pointer) {
-#ifdef __HIP_DEVICE_COMPILE__
-    return __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void *)pointer);
-#else
-    return !pointer;
-#endif
-}
+// Clang 15 takes the builtin of this name for a host function.
+__device__ __attribute__((const)) bool is_private(const void *) __asm("llvm.amdgcn.is.private");
+template <class Scope> ROCSHMEM_DEVICE bool is_local(const void *pointer) { return is_private(pointer); }
 
+/// HIP picks each mapping's address, so an entry in `Members` is the address of a row in a table of distances.
 ROCSHMEM_DEVICE i64 peer_offset(i64 entry) {
     return *reinterpret_cast<const __attribute__((address_space(4))) i64 *>(entry);
 }
