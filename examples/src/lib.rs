@@ -43,7 +43,7 @@ impl Job {
         let pe = |world: &World| {
             let Outcome { wrong, summary } = example(world, &world.load_module(IMAGE)?)?;
             if wrong > 0 {
-                eprintln!("PE {}: {wrong} values differ from the reference", world.my_pe());
+                rocshmem::print_line(format_args!("PE {}: {wrong} values differ from the reference", world.my_pe()));
             }
             let right = world.gather(wrong)?.iter().all(|&wrong| wrong == 0);
             if right && world.my_pe() == 0 {
@@ -60,7 +60,7 @@ impl Job {
             Ok(true) => ExitCode::SUCCESS,
             Ok(false) => ExitCode::FAILURE,
             Err(error) => {
-                eprintln!("{error}");
+                rocshmem::print_line(&error);
                 error.exit_status().into()
             }
         }

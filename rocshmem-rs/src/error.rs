@@ -7,6 +7,12 @@ use rocshmem_core::{Call, Cause, Fault};
 /// The result of a host call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Prints a line on standard error. Unlike `eprintln!` it makes one write, so the lines of different PEs do not mix.
+pub fn print_line(line: impl fmt::Display) {
+    let line = format!("{line}\n");
+    eprint!("{line}");
+}
+
 /// Why a host call failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

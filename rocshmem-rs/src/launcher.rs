@@ -8,7 +8,7 @@ use std::{io, thread};
 use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 
 use crate::bootstrap::{UniqueId, check_size, init_error};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, print_line};
 
 pub(crate) const PE: &str = "ROCSHMEM_PE";
 pub(crate) const N_PES: &str = "ROCSHMEM_N_PES";
@@ -59,7 +59,7 @@ pub fn run_processes(n_pes: usize, mut command: Command) -> Result<u8> {
         running.0.retain_mut(|(pe, child)| {
             let Ok(Some(status)) = child.try_wait() else { return true };
             if let Some(signal) = status.signal() {
-                eprintln!("rocshmem: PE {pe} was killed by signal {signal}");
+                print_line(format_args!("rocshmem: PE {pe} was killed by signal {signal}"));
             }
             if !status.success() {
                 let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);

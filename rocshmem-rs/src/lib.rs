@@ -80,7 +80,7 @@ pub use backend::gpu::driver;
 pub use bootstrap::{Placement, UniqueId, launched_pe, launched_pes};
 pub use config::{Backend, Config};
 pub use cudarc;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, print_line};
 pub use heap::Buffer;
 pub use host::Host;
 pub use image::Image;

@@ -151,11 +151,11 @@ impl Pe {
     pub fn report(&self, call: Call, now: u64, waited: u64, detail: fmt::Arguments<'_>) {
         if waited >= REPORT_AFTER && now >= self.watcher.next_report.load(Relaxed) {
             self.watcher.next_report.store(now + waited, Relaxed);
-            eprintln!(
-                "PE {}: {call:?}: still waiting after {} s ({detail})",
-                self.number(),
-                waited / (1000 * MILLISECOND)
-            );
+            let seconds = waited / (1000 * MILLISECOND);
+            crate::print_line(format_args!(
+                "PE {}: {call:?}: still waiting after {seconds} s ({detail})",
+                self.number()
+            ));
         }
     }
 }

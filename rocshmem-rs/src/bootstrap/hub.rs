@@ -95,8 +95,9 @@ impl Hub {
         let address = SocketAddrUnix::new_abstract_name(format!("rocshmem-rs-{}", placement.id).as_bytes())
             .map_err(ErrorKind::system("name the job's socket"))?;
         let start = Instant::now();
-        let overdue =
-            |pe| if called_off() || start.elapsed() >= patience { Err(never_came(pe, patience)) } else { Ok(()) };
+        let overdue = |pes: &[usize]| {
+            if called_off() || start.elapsed() >= patience { Err(never_came(pes, patience)) } else { Ok(()) }
+        };
         let mut hub = Self { links: Vec::new(), pe: placement.pe };
         if placement.pe == 0 {
             let admitted = hub.admit(&address, placement.n_pes, overdue);
@@ -110,7 +111,12 @@ impl Hub {
         Ok(hub)
     }
 
-    fn admit(&mut self, address: &SocketAddrUnix, n_pes: usize, overdue: impl Fn(usize) -> Result<()>) -> Result<()> {
+    fn admit(
+        &mut self,
+        address: &SocketAddrUnix,
+        n_pes: usize,
+        overdue: impl Fn(&[usize]) -> Result<()>,
+    ) -> Result<()> {
         let listener = open_socket()?;
         net::bind(&listener, address).map_err(|errno| match errno {
             Errno::ADDRINUSE => ErrorKind::Bootstrap("another process is already PE 0 of this job".into()),
@@ -124,8 +130,7 @@ impl Hub {
             let mut watched: Vec<_> = sockets.map(|socket| PollFd::new(socket, PollFlags::IN)).collect();
             let slice = Duration::from_millis(50).try_into().ok();
             if retry_on_intr(|| poll(&mut watched, slice.as_ref())).map_err(ErrorKind::system("wait for PEs"))? == 0 {
-                let missing = (1..n_pes).find(|&pe| self.links.iter().all(|link| link.pe != pe)).unwrap_or_default();
-                overdue(missing)?;
+                overdue(&Vec::from_iter((1..n_pes).filter(|&pe| self.links.iter().all(|link| link.pe != pe))))?;
                 continue;
             }
             if let Some(closed) = watched[1..].iter().position(|socket| !socket.revents().is_empty()) {
@@ -214,14 +219,17 @@ fn same_user(socket: &OwnedFd) -> bool {
     net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
 }
 
-fn never_came(pe: usize, patience: Duration) -> ErrorKind {
+fn never_came(pes: &[usize], patience: Duration) -> ErrorKind {
+    let mut names = Vec::from_iter(pes.iter().take(4).map(|pe| format!("PE {pe}")));
+    names.extend((pes.len() > 4).then(|| format!("{} more", pes.len() - 4)));
     ErrorKind::Bootstrap(format!(
-        "PE {pe} did not join within {patience:?}; check that it started on this machine with the same unique id, \
-         or raise ROCSHMEM_TIMEOUT"
+        "{} did not join within {patience:?}; check that every PE started on this machine with the same unique id, \
+         or raise ROCSHMEM_TIMEOUT",
+        names.join(" and ")
     ))
 }
 
-fn connect(address: &SocketAddrUnix, overdue: impl Fn(usize) -> Result<()>) -> Result<OwnedFd> {
+fn connect(address: &SocketAddrUnix, overdue: impl Fn(&[usize]) -> Result<()>) -> Result<OwnedFd> {
     let start = Instant::now();
     let socket = open_socket()?;
     loop {
@@ -229,7 +237,7 @@ fn connect(address: &SocketAddrUnix, overdue: impl Fn(usize) -> Result<()>) -> R
             Ok(()) if same_user(&socket) => return Ok(socket),
             Ok(()) => return Err(ErrorKind::Bootstrap("this job's PE 0 belongs to another user".into())),
             Err(Errno::CONNREFUSED | Errno::INTR) => {
-                overdue(0)?;
+                overdue(&[0])?;
                 std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_micros(50), Duration::from_millis(20)));
             }
             Err(errno) => return Err(ErrorKind::system("reach PE 0")(io::Error::from(errno))),

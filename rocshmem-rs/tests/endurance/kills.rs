@@ -107,7 +107,8 @@ impl Job {
             // A message starts with the PE that reports it, which does not count.
             let named = errors.split_once(": ").is_some_and(|(_, why)| why.contains(&format!("PE {victim} ")));
             // PE 0 cannot name a PE that died before it spoke, or tell one that comes after PE 0 has given up.
-            let unknowable = ["a PE died while it joined", "PE 0 did not join", "PE 0 died or gave up"];
+            // Nor does a closed socket say whether its PE is the dead one, or has given up on that.
+            let unknowable = ["a PE died while it joined", "PE 0 did not join", "died or gave up"];
             let named = named || phase == "init" && unknowable.iter().any(|text| errors.contains(text));
             let right = if launched {
                 !status.success() && errors.contains(&format!("PE {victim} was killed by signal 9"))

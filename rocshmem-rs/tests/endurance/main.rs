@@ -45,9 +45,7 @@ fn again(wrapper: &[&str], part: &str) -> Command {
 fn play(part: impl FnOnce(&[&str]) -> Result<()>) {
     let Ok(words) = env::var(PART) else { return };
     let outcome = part(&words.split(' ').collect::<Vec<_>>());
-    // One write keeps the PEs' lines apart.
-    let message = outcome.as_ref().map_or_else(|error| format!("{error}\n"), |()| "played\n".into());
-    eprint!("{message}");
+    rocshmem::print_line(outcome.as_ref().map_or_else(ToString::to_string, |()| "played".into()));
     std::process::exit(outcome.is_err().into());
 }
 

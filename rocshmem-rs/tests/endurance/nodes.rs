@@ -77,7 +77,7 @@ fn trouble_on_one_node_ends_the_waits_of_all() {
                 return Ok(());
             }
         };
-        eprint!("{}", &format!("{error}\n"));
+        rocshmem::print_line(&error);
         // Every PE has said its piece before mpirun ends the job.
         drop(universe);
         std::process::exit(error.exit_status().into())

@@ -57,8 +57,13 @@ fn pes_that_disagree_all_fail() {
 #[test]
 fn a_pe_that_never_comes_is_named() {
     let hasty = || config(Backend::Cpu).timeout(Duration::from_millis(100));
-    for (pe, missing) in [(0, "PE 1 did not join"), (1, "PE 0 did not join")] {
-        let [outcome] = start([(hasty(), pe, 2)]);
+    for (pe, n_pes, missing) in [
+        (0, 2, "PE 1 did not join"),
+        (1, 2, "PE 0 did not join"),
+        (0, 3, "PE 1 and PE 2 did not join"),
+        (0, 9, "PE 4 and 4 more did not join"),
+    ] {
+        let [outcome] = start([(hasty(), pe, n_pes)]);
         assert_fails(outcome, missing);
     }
 }

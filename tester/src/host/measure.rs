@@ -124,8 +124,8 @@ impl<'a> Bench<'a> {
             trial.salt = mix(self.first.salt, round, size as u64);
             let own = (variant.run)(&trial)?;
             if let Some(why) = &own.complaint {
-                let line = format!("PE {}: {} {}, {size} bytes: {why}\n", world.my_pe(), scenario.name, variant.op);
-                eprint!("{line}");
+                let (pe, name, op) = (world.my_pe(), scenario.name, variant.op);
+                rocshmem::print_line(format_args!("PE {pe}: {name} {op}, {size} bytes: {why}"));
             }
             let all = world.gather([own.median, own.p99, own.elapsed, own.complaint.map_or(0.0, |_| 1.0)])?;
             let [median, p99, elapsed, failed] =

@@ -87,9 +87,7 @@ pub fn main() -> ExitCode {
             (error.to_string(), if wrong_call { WRONG_CALL } else { FAILED })
         }
     };
-    // One write, so that the lines of different PEs do not mix.
-    let line = format!("shmem_tester: {message}\n");
-    eprint!("{line}");
+    rocshmem::print_line(format_args!("shmem_tester: {message}"));
     status.into()
 }
 
