@@ -80,7 +80,7 @@ need_rust_source() {
 
 # compile_kernels CRATE nvidia|gfxNNN: prints the crate's GPU image.
 compile_kernels() {
-        CARGO_TERM_QUIET=true cargo run --package rocshmem-build --target-dir target/builder -- "$1/Cargo.toml" "$2" target/gpu </dev/null
+    CARGO_TERM_QUIET=true cargo run --package rocshmem-build --target-dir target/builder -- "$1/Cargo.toml" "$2" target/gpu </dev/null
 }
 
 # test_program NAME: builds the workspace's tests with MPI, and prints the path of one.
