@@ -30,9 +30,8 @@ int main(int argc, char **argv) {
     CASE("before init") shmem_long_p(&variable, 1, 0);
     CASE("finalize at exit") atexit(shmem_finalize);
     CASE("early exit after start_pes") start_pes(0);
-        process = getpid();
+    process = getpid();
     start();
-
     char *heap = shmem_malloc(64), *freed = shmem_malloc(64), *last = shmem_malloc(64);
     shmem_free(freed);
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, n_pes, NULL, 0, &team);
@@ -50,7 +49,6 @@ int main(int argc, char **argv) {
     if (me != 1) {
         if (strstr(argv[1], "busy")) sleep(100);
         if (strstr(argv[1], "reading")) read_what_nobody_writes();
-
         shmem_barrier_all();
         return finish();
     }
@@ -79,23 +77,22 @@ int main(int argc, char **argv) {
     CASE("free lock") shmem_clear_lock(&variable);
     CASE("no such set") shmem_barrier(1, 1, 2, sync_words);
     CASE("outside the set") shmem_barrier(0, 1, 2, sync_words);
-        CASE("quiet on no context") shmem_ctx_pe_quiet(SHMEM_CTX_INVALID, &me, 1);
+    CASE("quiet on no context") shmem_ctx_pe_quiet(SHMEM_CTX_INVALID, &me, 1);
     CASE("child") {
         int status;
         if (fork() == 0) shmem_long_p(&variable, 1, 0);
         CHECK(wait(&status) > 0 && status == 1 << 8);
     }
-        CASE("child with an exit handler") {
+    CASE("child with an exit handler") {
         int status;
         owned = heap;
         if (fork() == 0) atexit(free_owned), exit(0);
         CHECK(wait(&status) > 0 && status == 0);
     }
     CASE("child that outlives it") {
-                pid_t first = shmem_int_g(&process, 0);
+        pid_t first = shmem_int_g(&process, 0);
         if (fork() == 0)
             while (kill(first, 0) == 0) usleep(10000);
-
         _exit(0);
     }
     CASE("global exit 0 while others are reading") sleep(1), shmem_global_exit(0);
